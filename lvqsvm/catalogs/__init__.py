@@ -1,0 +1,1 @@
+"""Catalogue files, streaming, cross-matching and labels."""

@@ -1,0 +1,1 @@
+"""scikit-learn estimators: each validates once, trains, and holds a frozen model."""

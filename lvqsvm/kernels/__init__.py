@@ -1,0 +1,1 @@
+"""Numba loops over native, contiguous arrays. They check no bounds and allocate nothing."""

@@ -1,0 +1,1 @@
+"""Steps and an estimator, fitted together."""

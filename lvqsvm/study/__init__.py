@@ -1,0 +1,1 @@
+"""Evaluation, feature ranking, comparison of methods, plots and the report."""
