@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -16,3 +17,25 @@ def data():
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def run_cli(capsys):
+    """Run ``lvqsvm`` in this process, and check its exit status: 0 unless `status` says so."""
+    from lvqsvm.cli.main import main
+
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        outcome = Outcome(stop.value.code, *capsys.readouterr())
+        assert outcome.status == status, outcome.err
+        return outcome
+
+    return run

@@ -1,23 +1,70 @@
 """The ``lvqsvm`` command. Command modules import their work lazily, so ``--help`` is quick."""
 
 import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated, NoReturn
 
 import typer
 
+from lvqsvm import __version__
+from lvqsvm.cli.common import plain_messages, stderr, stdout
 from lvqsvm.errors import InputError
 
+# "module.name" under lvqsvm.cli, of a command's function or of a group's Typer, in help order.
+COMMANDS: tuple[str, ...] = (
+    # Sources
+
+    # Catalogues
+
+    # Studies
+
+    # Spectra
+
+    # Models
+)  # fmt: skip
+
 app = typer.Typer(
-    help="Classify X-ray sources and stellar spectra with LVQ, SVM, perceptrons and RBF networks.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 
+for _module, _name in (command.split(".") for command in COMMANDS):
+    _command = getattr(import_module(f"lvqsvm.cli.{_module}"), _name)
+    if isinstance(_command, typer.Typer):
+        app.add_typer(_command, name=_module, no_args_is_help=True)
+    else:
+        app.command()(_command)
 
-def main() -> None:
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        stdout.print(f"lvqsvm {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Classify X-ray sources and stellar spectra with LVQ, SVM, perceptrons and RBF networks."""
+
+
+def _fail(message: str) -> NoReturn:
+    stderr.print(f"Error: {message}")
+    sys.exit(2)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A user's mistake gets one sentence and exit status 2."""
     try:
-        app(prog_name="lvqsvm")
+        with plain_messages():
+            app(arguments, prog_name="lvqsvm")
     except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+        _fail(str(error))
+    except OSError as error:  # a full disk, a file that may not be read
+        _fail(f"{error}.")
