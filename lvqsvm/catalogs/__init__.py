@@ -1,1 +1,24 @@
-"""Catalogue files, streaming, cross-matching and labels."""
+"""Catalogue files, streaming, cross-matching and labels.
+
+Rows travel as Arrow batches. Names load on first use, so Parquet never pays for importing astropy.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "check_output": "writing",
+    "open_catalog": "reading",
+    "read_catalog": "reading",
+    "scan": "streaming",
+    "stream": "streaming",
+    "write_catalog": "writing",
+}
+
+__all__ = [*_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

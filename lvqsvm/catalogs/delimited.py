@@ -1,0 +1,192 @@
+"""Reading and writing CSV and its kin, a block of lines at a time, with every cell as text."""
+
+import csv
+import functools
+import io
+import itertools
+import warnings
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TextIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from lvqsvm.catalogs.arrays import is_number, plain, text_bytes
+from lvqsvm.catalogs.catalog import Catalog, choose_table, extension, open_file
+from lvqsvm.catalogs.cells import as_text, trimmed
+from lvqsvm.catalogs.layout import COMMA_NUMBER, Layout, find_layout, split
+from lvqsvm.errors import InputError
+
+MAX_LINE = 1 << 20
+
+_BLOCK = 1 << 22
+_TABLE_MARK = "#Table"
+# What a spreadsheet would run. -00 30 00 and +27:43:03 are not formulas, and stay as they are.
+_FORMULA = r"('*(?:[=@].|[+-].*[(|!]))"
+
+
+def open_text(path: Path) -> TextIO:
+    return open_file(path, "rt", encoding="utf-8-sig")
+
+
+def _whole_lines(path: Path, file: TextIO, size: int) -> str:
+    text = file.read(size)
+    rest = file.readline(MAX_LINE)
+    if len(rest) == MAX_LINE:
+        raise InputError(f"{path} has a line of over {MAX_LINE:,} characters, so it is no table.")
+    return text + rest
+
+
+def _head(path: Path, first_line: int) -> tuple[list[str], float]:
+    """A table's first lines, and the share of the file that they are."""
+    with open_text(path) as file:
+        for _ in itertools.islice(file, first_line):
+            pass
+        text = _whole_lines(path, file, MAX_LINE)
+        position = getattr(file.buffer, "fileobj", file.buffer).tell()
+    return io.StringIO(text).readlines(), position / max(path.stat().st_size, 1)
+
+
+def _tables(path: Path) -> dict[int, tuple[str, bool]]:
+    """VizieR and SkyServer put several tables in a file. By first line: name, and if it has rows."""
+    names: dict[int, str] = {}
+    filled, start = set(), 0
+    with open_text(path) as file:
+        for number, line in enumerate(file):
+            if line.startswith(_TABLE_MARK):
+                start, names[number] = number, line[1:].strip()
+            elif line.startswith("#Name:") and number == start + 1 and names:
+                names[start] = line.removeprefix("#Name:").strip()
+            elif line[0] not in "#\n":
+                filled.add(start)
+    return {number: (name, number in filled) for number, name in names.items()}
+
+
+def open_delimited(path: Path, table: str | int | None) -> Catalog:
+    """A table with a header, whose cells are separated by commas, semicolons, tabs or blanks."""
+    first_line = 0
+    lines, share = _head(path, 0)
+    marked = any(line.startswith(_TABLE_MARK) for line in lines)
+    if marked:
+        tables = _tables(path)
+        first_line = list(tables)[choose_table(path, list(tables.values()), table)] + 1
+        lines, share = _head(path, first_line)
+        lines = list(itertools.takewhile(lambda line: not line.startswith(_TABLE_MARK), lines))
+    layout = find_layout(path, lines)
+
+    def read(names: list[str]) -> Iterator[pa.RecordBatch]:
+        for text in _blocks(path, first_line + layout.n_header_lines, marked):
+            yield _parse(path, text, layout).select(names)
+
+    return Catalog((path,), layout.schema, int((len(lines) - layout.n_header_lines) / share), read)
+
+
+def _blocks(path: Path, first_line: int, marked: bool) -> Iterator[str]:
+    with open_text(path) as file:
+        for _ in itertools.islice(file, first_line):
+            pass
+        while text := _whole_lines(path, file, _BLOCK):
+            if '"' in text and text.count('"') % 2:  # a quoted cell may go on past the line's end
+                more = []
+                for line in itertools.islice(file, 1000):
+                    more.append(line)
+                    if line.count('"') % 2:
+                        break
+                text += "".join(more)
+            text, mark, _ = f"\n{text}".partition(f"\n{_TABLE_MARK}") if marked else (text, "", "")
+            if text := text.strip("\n"):
+                yield text
+            if mark:
+                return
+
+
+def _parse(path: Path, text: str, layout: Layout) -> pa.RecordBatch:
+    columns = _regular_rows(text, layout) or _irregular_rows(path, text, layout)
+    for index, column in enumerate(columns):
+        data = text_bytes(column)[0].tobytes()
+        if b" " in data or b"\t" in data or not data.isascii():
+            column = trimmed(column)
+        if b"'" in data:
+            column = pc.replace_substring_regex(column, f"^'{_FORMULA}", r"\1")
+        if layout.decimal_comma and b"," in data:
+            column = pc.replace_substring_regex(column, COMMA_NUMBER, r"\1.\2")
+        columns[index] = column
+    batch = pa.RecordBatch.from_arrays(columns, schema=layout.schema)
+    if all(column.null_count for column in columns):  # a spreadsheet's empty rows
+        batch = batch.filter(functools.reduce(pc.or_, map(pc.is_valid, columns)))
+    return batch
+
+
+def _regular_rows(text: str, layout: Layout) -> list[pa.Array]:
+    """The columns, by Arrow's parser, if each line is one whole row; otherwise none."""
+    data = text.encode() + b"\n"
+    try:
+        rows = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(
+                column_names=layout.schema.names, block_size=len(data) + 1, use_threads=False
+            ),
+            pyarrow.csv.ParseOptions(delimiter=layout.separator),
+            pyarrow.csv.ConvertOptions(
+                column_types=layout.schema, null_values=[""], strings_can_be_null=True
+            ),
+        )
+    except pa.ArrowInvalid:
+        return []
+    if b'"' in data and (len(rows) != data.count(b"\n") or f'{layout.separator} "' in text):
+        return []
+    return [plain(column) for column in rows.columns]
+
+
+def _irregular_rows(path: Path, text: str, layout: Layout) -> list[pa.Array]:
+    """The columns of lines among which are comments, or rows of the wrong length.
+
+    Nobody can tell which column a cell of such a row belongs to. So the row is kept, whole, in the
+    first column, and has no values from which it could get a class or a counterpart.
+    """
+    lines, width = io.StringIO(text).readlines(), len(layout.schema)
+    try:
+        parsed = split(lines, layout.separator, strict=True)
+    except csv.Error:  # a quote that is never closed must not swallow the rows below it
+        parsed = [split([line], layout.separator)[0] for line in lines]
+    rows, damaged = [], []
+    for row in parsed:
+        if len(row) >= width and not any(row[width:]):
+            rows.append(row[:width])
+        elif any(row) and not row[0].startswith("#"):
+            damaged.append(layout.separator.join(row))
+            rows.append([damaged[-1]] + [""] * (width - 1))
+    if damaged:
+        warnings.warn(
+            f"{path}: {len(damaged):,} row(s) do not have the header's {width} cells and are kept "
+            f"without values; the first is {damaged[0][:60]!r}.",
+            stacklevel=2,
+        )
+    return [pa.array([row[i] or None for row in rows], pa.string()) for i in range(width)]
+
+
+def _written(column: pa.Array, separator: str) -> pa.Array:
+    text = as_text(column)
+    if is_number(column.type):
+        return text
+    data = text_bytes(text)[0].tobytes()
+    if any(sign in data for sign in b"=@(|!"):
+        text = pc.replace_substring_regex(text, f"^{_FORMULA}", r"'\1")
+    special = f'{separator}"\n\r#'
+    if any(sign in data for sign in special.encode()):
+        quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+        text = pc.if_else(pc.match_substring_regex(text, f"[{special}]"), quoted, text)
+    return text
+
+
+def write_delimited(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
+    """CSV or TSV. Arrow's writer is not used, since it quotes all text, passed-on numbers too."""
+    separator = "\t" if extension(path) == ".tsv" else ","
+    header = [pa.array([name]) for name in schema.names]
+    with open_file(path, "wb") as file:
+        for columns in itertools.chain([header], (batch.columns for batch in batches)):
+            cells = [_written(column, separator) for column in columns]
+            lines = pc.binary_join_element_wise(*cells, separator, null_handling="replace")
+            file.write(text_bytes(pc.binary_join_element_wise(lines, "\n", ""))[0])

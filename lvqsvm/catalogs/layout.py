@@ -1,0 +1,142 @@
+"""How a delimited text file is laid out: separator, header, units and first row of data."""
+
+import csv
+import dataclasses
+import re
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+import pyarrow as pa
+
+from lvqsvm.catalogs.catalog import described, free_name
+from lvqsvm.catalogs.cells import NUMBER
+from lvqsvm.errors import InputError
+
+COMMA_NUMBER = r"^([+-]?\d+),(\d+([eE][+-]?\d+)?)$"
+MAX_COLUMNS = 20_000
+
+_SAMPLE_ROWS = 200
+_THOUSANDS = r"[+-]?[1-9]\d{0,2},\d{3}$"
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    separator: str
+    schema: pa.Schema
+    n_header_lines: int
+    decimal_comma: bool
+
+
+def split(lines: Iterable[str], separator: str, strict: bool = False) -> list[list[str]]:
+    """The cells of each row. A space as separator stands for any run of blanks."""
+    if separator == " ":
+        lines = (line.strip().replace("\t", " ") for line in lines)
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    return [[cell.strip() for cell in row] for row in rows]
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return split([line], separator)[0]
+
+
+def _separator(lines: list[str]) -> tuple[str, int]:
+    """The separator that gives the most lines the same number of cells, and that number."""
+    fits = {}
+    for separator in "\t;|, ":
+        widths = Counter(len(_cells(line, separator)) for line in lines)
+        fits[separator] = max(((n, width) for width, n in widths.items() if width > 1), default=())
+    # Names and sexagesimal positions hold spaces, so any other separator that fits comes first.
+    for candidates in ("\t;|,", " "):
+        best = max(candidates, key=lambda separator: fits[separator][:1])
+        if fits[best] and 2 * fits[best][0] >= len(lines):
+            return best, fits[best][1]
+    best = max("\t;|,", key=lambda separator: fits[separator])
+    return best, fits[best][1] if fits[best] else 1
+
+
+def _is_number(cell: str) -> bool:
+    return bool(re.match(NUMBER, cell) or re.match(COMMA_NUMBER, cell))
+
+
+def _is_data(row: list[str], below: list[str]) -> bool:
+    """Whether a would-be header has numbers wherever the next row does. 0, 1, 2 are names."""
+    cells = [cell for cell, under in zip(row, below, strict=False) if cell and _is_number(under)]
+    counts_up = all(map(str.isdecimal, cells)) and cells == sorted(set(cells), key=int)
+    return bool(cells) and all(map(_is_number, cells)) and not counts_up
+
+
+def _could_be_header(row: list[str], width: int) -> bool:
+    """Not so a title, which a spreadsheet pads with empty cells."""
+    return len(row) == width and (2 * sum(map(bool, row)) > width or (all(row[1:]) and not row[0]))
+
+
+def _declared_columns(comments: list[str]) -> dict[str, dict[str, str]]:
+    """The notes of each column, from the #Column lines of VizieR and CSCview."""
+    columns = {}
+    for line in comments:
+        if found := re.match(r"#Column\t([^\t]+)\t\((\w?)[^\t]*\t?([^\t]*)", line):
+            unit = re.search(r'\t\["(.*?)"\]', line)
+            ucd = re.search(r'\t\[(?:ucd=)?([^"\]]*)\]\s*$', line)
+            columns[found[1].strip()] = {
+                "cells": {"A": "", "I": "number", "F": "number"}.get(found[2].upper(), "any"),
+                "description": found[3].strip(),
+                "unit": unit[1] if unit else "",
+                "ucd": ucd[1] if ucd else "",
+            }
+    return columns
+
+
+def _has_decimal_comma(rows: list[list[str]], separator: str) -> bool:
+    """Whether 1,5 is a number here. Without semicolons, 1,234 alone does not tell."""
+    cells = [cell for row in rows for cell in row]
+    if any("." in cell and re.match(NUMBER, cell) for cell in cells):
+        return False
+    return separator == ";" or any(
+        re.match(COMMA_NUMBER, cell) and not re.match(_THOUSANDS, cell) for cell in cells
+    )
+
+
+def find_layout(path: Path, lines: list[str]) -> Layout:
+    """The layout of a table that starts with these lines."""
+    filled = [n for n, line in enumerate(lines) if line.strip(' \t\n,;|"')]
+    body = [n for n in filled if not lines[n].startswith(("#", "sep="))][:_SAMPLE_ROWS]
+    if not body:
+        raise InputError(f"{path} is empty: it needs a header row that names the columns.")
+    separator, width = _separator([lines[n] for n in body])
+    if width > MAX_COLUMNS:
+        raise InputError(f"{path} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
+    rows = {n: _cells(lines[n], separator) for n in body}
+    while width > 1 and not any(any(row[width - 1 :]) for row in rows.values()):
+        width -= 1  # separators at the ends of the lines
+    rows = {n: row if any(row[width:]) else row[:width] for n, row in rows.items()}
+    first = next((n for n in body if _could_be_header(rows[n], width)), body[0])
+    below = [rows[n] for n in body if n > first]
+    comments = [lines[n] for n in filled if n < first and lines[n].startswith("#")]
+    declared = _declared_columns(comments)
+    commented = _cells(comments[-1].lstrip("# "), separator) if comments else []
+
+    names, start = rows[first], first + 1
+    if len(declared) == width and not set(declared) & set(names):
+        names, start = list(declared), first
+    elif len(commented) == width and any(map(_is_number, names)):
+        names, start = commented, first
+    elif _is_data(names, below[0] if below else names):
+        raise InputError(
+            f"{path} has no header: add a row that names the columns above line {first + 1}."
+        )
+    units: dict[int, str] = {}
+    for n in range(start, min(start + 2, len(lines))):  # VizieR: units, then a row of dashes
+        if re.fullmatch(r"[-\s;|,]*---[-\s;|,]*", lines[n]) and (declared or n == start):
+            units = dict(enumerate(_cells(lines[start], separator))) if n > start else {}
+            start = n + 1
+            break
+
+    fields: dict[str, pa.Field] = {}
+    for index, name in enumerate(names):
+        notes = declared.get(name, {"cells": "any"})
+        notes = notes | {"unit": units.get(index) or notes.get("unit", "")}
+        name = free_name(name or f"col{index + 1}", fields)
+        fields[name] = described(name, pa.string(), **notes)
+    decimal_comma = not declared and _has_decimal_comma(below, separator)
+    return Layout(separator, pa.schema(fields.values()), start, decimal_comma)

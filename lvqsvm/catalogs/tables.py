@@ -1,0 +1,111 @@
+"""Tables between Arrow and astropy, with their masks, units, UCDs and descriptions."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from astropy import units
+from astropy.table import Column, MaskedColumn, Table
+
+from lvqsvm.catalogs.arrays import Array, from_numbers, is_number, nulls, plain, text_bytes, values
+from lvqsvm.catalogs.catalog import described, note
+from lvqsvm.catalogs.cells import as_text, trimmed
+
+# Fixed-width text gives every row the room of the longest. Past this, rows are Python strings.
+_WIDEST_FIXED = 256
+
+
+def parse_unit(text: str) -> Any:
+    """A unit as astropy or the CDS spells it. An unknown one keeps its spelling."""
+    for spelling in ("generic", "cds"):
+        with warnings.catch_warnings(action="ignore"):  # about style, such as two slashes
+            unit = units.Unit(text, format=spelling, parse_strict="silent")
+        if not isinstance(unit, units.UnrecognizedUnit):
+            break
+    return unit
+
+
+def arrow_column(data: Array, missing: Array) -> pa.Array:
+    """A NumPy column in Arrow. A cell that is an array becomes a list."""
+    if data.ndim > 1:
+        size = int(np.prod(data.shape[1:]))
+        flat = arrow_column(data.ravel(), missing.ravel())
+        return pa.FixedSizeListArray.from_arrays(flat, size) if size else pa.nulls(len(data))
+    if data.dtype.kind in "biuf":
+        return from_numbers(data, missing)
+    if data.dtype.kind in "SU":
+        native = np.ascontiguousarray(data, data.dtype.newbyteorder("="))
+        return trimmed(as_text(pa.array(native, mask=missing)))
+    if data.dtype.kind == "M":
+        return pa.array(data, mask=missing)
+    cells = [cell.tolist() if isinstance(cell, np.ndarray) else cell for cell in data]
+    try:
+        column = pa.array(cells, mask=missing, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # cells of mixed kinds
+        column = pa.array(map(str, cells), mask=missing)
+    is_words = column.type in (pa.string(), pa.binary(), pa.null())
+    return trimmed(as_text(column)) if is_words else column
+
+
+def from_astropy(table: Table) -> pa.Table:
+    fields, columns = [], []
+    for name, column in Table(table, copy=False).columns.items():
+        if not isinstance(column, Column):
+            column = Column([str(cell) for cell in column])
+        array = arrow_column(np.asarray(column), np.ascontiguousarray(np.ma.getmaskarray(column)))
+        notes = {"unit": column.unit, "description": column.description}
+        notes = {key: "" if text is None else str(text) for key, text in notes.items()}
+        fields.append(described(name, array.type, ucd=column.meta.get("ucd"), **notes))
+        columns.append(array)
+    return pa.Table.from_arrays(columns, schema=pa.schema(fields))
+
+
+def fixed_width(column: pa.Array, width: int) -> Array:
+    """Text without nulls as NumPy bytes of this width."""
+    data, offsets = text_bytes(column)
+    cells = np.zeros((len(column), width), np.uint8)
+    cells[np.arange(width) < np.diff(offsets)[:, None]] = data
+    return cells.view(f"S{width}")[:, 0]
+
+
+def numpy_column(column: pa.Array) -> tuple[Array, Array]:
+    """The data of a column and its mask. NaN and empty text are masked too."""
+    if pa.types.is_fixed_size_list(column.type) and not column.null_count:
+        data, mask = numpy_column(column.flatten())
+        return data.reshape(-1, column.type.list_size), mask.reshape(-1, column.type.list_size)
+    if pa.types.is_decimal(column.type) and column.type.scale > 0:
+        column = column.cast(pa.float64())
+    if is_number(column.type) or column.type == pa.bool_():
+        data, mask = values(column).copy(), nulls(column)
+        data[mask] = np.nan if data.dtype.kind == "f" else 0
+        return data, mask | (data != data)
+    text = as_text(column).fill_null("")
+    data, offsets = text_bytes(text)
+    lengths = np.diff(offsets)
+    width = int(lengths.max(initial=1))
+    if width > _WIDEST_FIXED:
+        return np.array(text.to_pylist(), object), lengths == 0
+    if data.max(initial=0) > 127:
+        return np.array(text.to_pylist(), str), lengths == 0
+    wide = fixed_width(text, width).view(np.uint8).astype(np.uint32)
+    return wide.view(f"U{width}"), lengths == 0
+
+
+def to_astropy(rows: pa.Table) -> Table:
+    columns = []
+    for field, column in zip(rows.schema, rows.columns, strict=True):
+        data, mask = numpy_column(plain(column))
+        details = {
+            "name": field.name,
+            "unit": parse_unit(unit) if (unit := note(field, "unit")) else None,
+            "description": note(field, "description") or None,
+            "meta": {"ucd": ucd} if (ucd := note(field, "ucd")) else None,
+        }
+        fill = {"f": np.nan, "U": "", "O": ""}.get(data.dtype.kind)
+        columns.append(
+            MaskedColumn(data, mask=mask, fill_value=fill, **details)
+            if mask.any()
+            else Column(data, **details)
+        )
+    return Table(columns, copy=False)
