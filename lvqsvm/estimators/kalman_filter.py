@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from lvqsvm.kernels import kalman_filter as kernels
 from lvqsvm.kernels.arrays import Array, native
 from lvqsvm.kernels.threads import for_rows
-from lvqsvm.models.kalman_filter import KalmanFilterModel, gaps_as_nan, pixel_arrays
+from lvqsvm.models.gaps import gaps_as_nan
+from lvqsvm.models.kalman_filter import KalmanFilterModel, pixel_arrays
 
 _SAMPLE_PIXELS, _LEAST_SAMPLE_ROWS = 40_000, 15
 _DECADES_APART = 0.4

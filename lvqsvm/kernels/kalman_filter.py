@@ -14,6 +14,7 @@ import numpy as np
 
 from lvqsvm.kernels.arrays import Array, aligned_zeros
 from lvqsvm.kernels.compiler import inline, kernel
+from lvqsvm.kernels.prefetch import prefetch
 from lvqsvm.kernels.simd import (
     Vector,
     absolute,
@@ -40,6 +41,7 @@ LANES = 16
 """The most spectra that advance together."""
 
 _TILE = 16  # pixels transposed at a time: few, so that memory is read while the filter computes
+_AHEAD = 32  # pixels between a prefetch and its use
 _SEGMENT = 4096  # pixels that the smoother remembers; it filters longer spectra twice
 _TINY = 1e-300  # the least q, which keeps 0 / 0 out of the gain
 _SINGLES = np.zeros(1, np.float32)  # a float32 register has the lanes of two float64 ones
@@ -69,7 +71,8 @@ def _as_variance(given: Vector, dynamics: Dynamics) -> Vector:
 
 @inline
 def _is_measured(flux: Vector, noise: Vector) -> Vector:
-    return (absolute(flux) < math.inf) & (noise >= 0.0) & (noise < math.inf)
+    """Both are finite and `noise` is not negative, in one test: infinity times zero is NaN."""
+    return fma(flux + noise, 0.0, noise) >= 0.0
 
 
 @inline
@@ -114,6 +117,13 @@ def _transpose(
                 transpose_square(source, here, (side, side), target, there)
             else:
                 transpose_square(source, here, left, target, there)
+
+
+@inline
+def _prefetch_tile(array: Array, top: int, n_rows: int, left: int) -> None:
+    for row in range(top, top + n_rows):
+        for column in range(0, _TILE, 8):
+            prefetch(array, row, left + _AHEAD + column)
 
 
 @inline
@@ -175,8 +185,10 @@ def filter_rows(
                 store(checkpoints, (2 * number + 1, 0), error)
             for left in range(0, length, _TILE):
                 shape = (n_rows, min(_TILE, length - left))
+                _prefetch_tile(flux, top, n_rows, start + left)
                 _transpose(flux, (top, start + left), shape, tiles, (0, 0))
                 if variance is not None:
+                    _prefetch_tile(variance, top, n_rows, start + left)
                     _transpose(variance, (top, start + left), shape, tiles, (_TILE, 0))
                 for k in range(shape[1]):
                     pixel = load(tiles, (k, 0), like)
@@ -205,9 +217,19 @@ def filter_rows(
                 later = _smooth(history, length, later, process, dynamics.a, visit == last)
             for left in range(0, length, _TILE):
                 shape = (min(_TILE, length - left), n_rows)
+                _prefetch_tile(out, top, n_rows, start + left)
                 _transpose(history, (left, 0), shape, out, (top, start + left))
         for row in range(top, top + n_rows):
             _fill_start(out[row])
+
+
+@inline
+def _load_or_nan(array: Array, row: int, start: int, like: Vector) -> Vector:
+    count = array.shape[1] - start
+    if count >= width(like):
+        return splat(load(array, (row, start), like), like)
+    part = splat(load_part(array, (row, start), count, like), like)
+    return where(lane_numbers(like) < count, part, math.nan)
 
 
 @inline
@@ -215,11 +237,11 @@ def _pixels(
     flux: Array, variance: Array | None, dynamics: Dynamics, row: int, start: int, like: Vector
 ) -> Vector:
     """A row's pixels from `start` on, with NaN in the gaps and past the end."""
-    count = flux.shape[1] - start
-    values, noise = splat(load_part(flux, (row, start), count, like), like), splat(0.0, like)
-    if variance is not None:
-        noise = _as_variance(splat(load_part(variance, (row, start), count, like), like), dynamics)
-    return where(_is_measured(values, noise) & (lane_numbers(like) < count), values, math.nan)
+    values = _load_or_nan(flux, row, start, like)
+    if variance is None:
+        return fma(values, 0.0, values)
+    noise = _as_variance(_load_or_nan(variance, row, start, like), dynamics)
+    return where(_is_measured(values, noise), values, math.nan)
 
 
 @kernel
@@ -235,6 +257,7 @@ def measure_rows(
     for row in range(len(flux)):
         total = n_pixels = firsts = seconds = n_triples = zeros
         for start in range(0, flux.shape[1], width(zeros)):
+            prefetch(flux, row, start + 8 * _AHEAD)
             here = _pixels(flux, variance, dynamics, row, start, zeros)
             middle = _pixels(flux, variance, dynamics, row, start + 1, zeros)
             rise = _pixels(flux, variance, dynamics, row, start + 2, zeros) - middle

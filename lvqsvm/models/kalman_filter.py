@@ -13,6 +13,7 @@ from lvqsvm.kernels import kalman_filter as kernels
 from lvqsvm.kernels.arrays import Array, native
 from lvqsvm.kernels.threads import for_rows
 from lvqsvm.models.base import Model, require
+from lvqsvm.models.gaps import numbers_with_gaps
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -98,18 +99,9 @@ class KalmanFilterModel(Model):
         return self.process_var * levels ** (2 * self.relative), noise_vars
 
 
-def gaps_as_nan(values: Any) -> Any:
-    """NaN in place of whatever a NumPy or astropy mask hides; ``np.asarray`` would unmask it."""
-    if isinstance(values, list | tuple) and any(hasattr(row, "filled") for row in values):
-        return np.array([gaps_as_nan(row) for row in values])
-    if hasattr(values, "filled") and hasattr(values, "mask"):
-        return np.where(values.mask, np.nan, np.asarray(values))
-    return values
-
-
 def pixel_arrays(X: Any, variance: Any, ivar: Any) -> tuple[Array, Array | None]:
     """Flux, and whichever of `variance` and `ivar` is given, as 2-D inputs for the kernels."""
-    flux = _numbers(X, "X")
+    flux = numbers_with_gaps(X, "X")
     if flux.ndim not in (1, 2):
         raise InputError(f"X has shape {flux.shape}: give one spectrum, or one spectrum a row.")
     if variance is not None and ivar is not None:
@@ -118,20 +110,13 @@ def pixel_arrays(X: Any, variance: Any, ivar: Any) -> tuple[Array, Array | None]
     name, given = ("variance", variance) if ivar is None else ("ivar", ivar)
     if given is None:
         return flux, None
-    given = _numbers(given, name)
+    given = numbers_with_gaps(given, name)
     try:
         return flux, native(np.broadcast_to(given, flux.shape))
     except ValueError:
         raise InputError(
             f"{name} has shape {given.shape} and X has {flux.shape}: give one value a pixel."
         ) from None
-
-
-def _numbers(values: Any, name: str) -> Array:
-    try:
-        return native(np.asarray(gaps_as_nan(values)))
-    except (TypeError, ValueError):
-        raise InputError(f"{name} must be an array of numbers, in rows of one length.") from None
 
 
 def _output(out: Any, flux: Array, given: Array | None, shape: tuple[int, ...]) -> Array:

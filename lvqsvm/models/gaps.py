@@ -1,0 +1,25 @@
+"""Arrays whose missing values may be masked."""
+
+from typing import Any
+
+import numpy as np
+
+from lvqsvm.errors import InputError
+from lvqsvm.kernels.arrays import Array, native
+
+
+def gaps_as_nan(values: Any) -> Any:
+    """NaN in place of whatever a NumPy or astropy mask hides; ``np.asarray`` would unmask it."""
+    if isinstance(values, list | tuple) and any(hasattr(row, "filled") for row in values):
+        return np.array([gaps_as_nan(row) for row in values])
+    if hasattr(values, "filled") and hasattr(values, "mask"):
+        return np.where(values.mask, np.nan, np.asarray(values))
+    return values
+
+
+def numbers_with_gaps(values: Any, name: str) -> Array:
+    """`values` as a kernel's input, with NaN where they are masked."""
+    try:
+        return native(np.asarray(gaps_as_nan(values)))
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be an array of numbers, in rows of one length.") from None
