@@ -4,6 +4,7 @@ Catalogues name columns ``B-V``, ``X.ray``, ``2MASS J`` or ``[Fe/H]``, so where 
 told only from the names that the table has.
 """
 
+import itertools
 import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
@@ -11,7 +12,8 @@ from typing import NamedTuple
 from lvqsvm.errors import InputError
 from lvqsvm.models.names import matches
 
-MAX_LENGTH = 4_000
+MAX_LENGTH = 100_000
+MAX_TOKENS = 2_000
 
 _QUOTED = r"`(?:[^`]|``)*`|'(?:[^']|'')*'|\"(?:[^\"]|\"\")*\""
 _WORD = r"[^\W\d][\w.]*"
@@ -46,13 +48,19 @@ def unreadable(text: str, fault: str) -> InputError:
     return InputError(f"Cannot read the expression {shown!r}: {fault}")
 
 
-def tokenize(text: str, columns: Collection[str], condition: bool) -> Iterator[Token]:
+def tokenize(text: str, columns: Collection[str], condition: bool) -> list[Token]:
     """The tokens of `text`. Quotes hold a name, except that ' and " hold text in a `condition`."""
     if text.strip() in columns:
-        yield Token("column", text.strip())
-        return
+        return [Token("column", text.strip())]
     if len(text) > MAX_LENGTH:
         raise unreadable(text, f"it is longer than {MAX_LENGTH:,} characters.")
+    tokens = list(itertools.islice(_scan(text, columns, condition), MAX_TOKENS + 1))
+    if len(tokens) > MAX_TOKENS:
+        raise unreadable(text, f"it has more than {MAX_TOKENS:,} names, numbers and signs.")
+    return tokens
+
+
+def _scan(text: str, columns: Collection[str], condition: bool) -> Iterator[Token]:
     odd_names = [name for name in columns if name in text and _needs_help(name, columns)]
     odd_names.sort(key=len, reverse=True)
     position = 0

@@ -1,0 +1,221 @@
+"""From a table's columns to a model's features, with a reason for each row that has none.
+
+All that decides a row's fate was settled in training, so it never depends on the other rows.
+"""
+
+import dataclasses
+import functools
+import logging
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lvqsvm.errors import InputError
+from lvqsvm.kernels.arrays import Array
+from lvqsvm.models.base import Model, require
+from lvqsvm.models.expression import Expression
+from lvqsvm.models.inputs import InputColumn, equals_code, locate
+from lvqsvm.models.names import find_name, matches
+from lvqsvm.models.tables import Columns, Words
+
+log = logging.getLogger(__name__)
+
+_MISSING, _GARBLED, _CODE, _ZERO, _FAR = range(5)
+_COLUMN_FAULTS = (
+    "missing {}",
+    "{} is not a number",
+    "missing {} (a code)",
+    "missing {} (zero magnitudes)",
+    "{} out of range",
+)
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class FeatureSet(Model):
+    """Features by `names`, the `expressions` that give them, and the columns that those read."""
+
+    kind = "features"
+
+    names: tuple[str, ...]
+    expressions: tuple[Expression, ...]
+    inputs: tuple[InputColumn, ...]
+
+    def check(self) -> None:
+        require(
+            len(self.names) == len(self.expressions) > 0
+            and all(isinstance(name, str) for name in self.names)
+            and all(isinstance(e, Expression) and e.names for e in self.expressions)
+            and all(isinstance(column, InputColumn) for column in self.inputs)
+            and self.input_names == names_read(self.expressions),
+            "its features and columns disagree",
+        )
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        """The columns that the features read, in order of first use."""
+        return tuple(column.name for column in self.inputs)
+
+    def subset(self, indices: Iterable[int]) -> "FeatureSet":
+        """These features alone, which may need fewer columns."""
+        chosen = {self.names[index]: self.expressions[index] for index in indices}
+        inputs = dict(zip(self.input_names, self.inputs, strict=True))
+        return FeatureSet(
+            names=tuple(chosen),
+            expressions=tuple(chosen.values()),
+            inputs=tuple(inputs[name] for name in names_read(chosen.values())),
+        )
+
+    def reader(
+        self,
+        table: Columns,
+        columns: Mapping[str, str] | None = None,
+        missing: Mapping[str, Any] | None = None,
+        where: str = "The table",
+        parse_unit: Callable[[str], Any] | None = None,
+    ) -> "FeatureReader":
+        """A reader of tables with the columns and units of `table`, which may have no rows.
+
+        `columns` maps input names to the table's own, and `missing` gives more codes by column.
+        `parse_unit` turns a unit that the table holds as text into an astropy unit.
+        """
+        own = {
+            find_name(name, self.input_names, "input", "The model"): column
+            for name, column in (columns or {}).items()
+        }
+        sources = [
+            find_name(own[column.name], table.names, where=where)
+            if column.name in own
+            else locate(column.spellings, column.aliases, table.names, where)
+            for column in self.inputs
+        ]
+        codes = declared_codes(missing, dict(zip(self.input_names, sources, strict=True)), table)
+        bindings = []
+        for column, source in zip(self.inputs, sources, strict=True):
+            if table.names.count(source) > 1:
+                raise InputError(f"{where} has two columns named {source!r}: rename one.")
+            if source != column.name and column.name not in own:
+                log.info("Reading %s from the column %s.", column.name, source)
+            factor = column.unit_factor(table.unit(source), f"{source!r} of {where}", parse_unit)
+            bindings.append(_Binding(column, source, factor, (*column.codes, *codes[column.name])))
+        return FeatureReader(self, tuple(bindings))
+
+
+def names_read(expressions: Iterable[Expression]) -> tuple[str, ...]:
+    """The columns that `expressions` read, in order of first use."""
+    return tuple(dict.fromkeys(name for expression in expressions for name in expression.names))
+
+
+def declared_codes(
+    missing: Mapping[str, Any] | None, sources: Mapping[str, str], table: Columns
+) -> dict[str, list[float]]:
+    """The user's codes for each input, which may be given under its name or under its source's."""
+    codes: dict[str, list[float]] = {name: [] for name in sources}
+    known: Collection[str] = dict.fromkeys([*sources, *table.names])
+    for given, values in (missing or {}).items():
+        meant = matches(given, sources) or [find_name(given, known)]
+        for name, source in sources.items():
+            if name in meant or source in meant:
+                codes[name] += np.ravel(values).astype(float).tolist()
+    return codes
+
+
+class _Binding(NamedTuple):
+    """An input as one table holds it. `codes` are values of the table, before `factor` applies."""
+
+    column: InputColumn
+    source: str
+    factor: float
+    codes: tuple[float, ...]
+
+
+class Reading(NamedTuple):
+    """Features of shape (n, d), NaN where there is none, and each row's first fault or ""."""
+
+    X: Array
+    flags: Words
+
+
+@dataclasses.dataclass(frozen=True)
+class FeatureReader:
+    """A feature set that has found its columns. It can be pickled, and shared by threads."""
+
+    features: FeatureSet
+    bindings: tuple[_Binding, ...]
+
+    @functools.cached_property
+    def _flag_words(self) -> Sequence[str]:
+        inputs, names = self.features.input_names, self.features.names
+        faults = [fault.format(name) for name in inputs for fault in _COLUMN_FAULTS]
+        return ["", *faults, *(f"undefined {name}" for name in names)]
+
+    def read(self, table: Columns) -> Reading:
+        """The features of each row of `table`."""
+        numbers = [table.numbers(binding.source) for binding in self.bindings]
+        n_rows = len(numbers[0].values)
+        if any(len(values) != n_rows for values, _ in numbers):
+            raise InputError("The columns differ in length: give each a value for every row.")
+        flags = np.zeros(n_rows, np.int32)
+
+        def flag(rows: Array, codes: Any) -> None:
+            flags[rows] = np.where(flags[rows], flags[rows], codes)
+
+        blank = self._zero_magnitudes([values for values, _ in numbers])
+        inputs = {}
+        for number, (binding, (raw, garbled)) in enumerate(zip(self.bindings, numbers, strict=True)):
+            first = 1 + number * len(_COLUMN_FAULTS)
+            rows, faults = _faults(binding, raw)
+            zeros = blank.get(number, rows[:0])
+            flag(garbled, first + _GARBLED)
+            flag(zeros, first + _ZERO)
+            flag(rows, first + faults)
+            values = raw.astype(np.float64, copy=False)
+            if binding.factor != 1 or len(zeros) or (faults != _MISSING).any():
+                values = values * binding.factor
+                values[rows] = values[zeros] = np.nan
+            inputs[binding.column.name] = values
+
+        X = np.empty((n_rows, len(self.features.names)))
+        first = len(self._flag_words) - X.shape[1]
+        for number, expression in enumerate(self.features.expressions):
+            X[:, number] = values = expression.evaluate(inputs)
+            undefined = np.flatnonzero(~np.isfinite(values))
+            X[undefined, number] = np.nan
+            flag(undefined, first + number)
+        return Reading(X, Words(flags, self._flag_words))
+
+    def _zero_magnitudes(self, columns: list[Array]) -> dict[int, Array]:
+        """For each magnitude, the rows where its 0 stands for no detection.
+
+        A bright star can be 0 in one band, but not in two. Where the model reads a single band
+        of a photometry there is no telling, and no detection is far likelier.
+        """
+        photometries: dict[str, list[int]] = {}
+        for number, binding in enumerate(self.bindings):
+            if binding.column.photometry:
+                photometries.setdefault(binding.column.photometry, []).append(number)
+        zeros = {n: np.flatnonzero(columns[n] == 0) for ns in photometries.values() for n in ns}
+        for members in photometries.values():
+            for number in members if len(members) > 1 else ():
+                rows = zeros[number]
+                zeros[number] = rows[sum(columns[other][rows] == 0 for other in zeros) > 1]
+        return zeros
+
+
+def _faults(binding: _Binding, raw: Array) -> tuple[Array, Array]:
+    """The rows of a column that hold no measurement, and the fault of each."""
+    low, high = (np.float64(end / binding.factor) for end in binding.column.usual)
+    # One cheap pass clears nearly all rows, and only the others meet every code.
+    plain = (raw >= low) & (raw <= high)
+    for code in binding.codes:
+        if low <= code <= high:
+            plain &= ~equals_code(raw, [code])
+    rows = np.flatnonzero(~plain)
+    values = raw[rows].astype(np.float64)
+    least, most = (end / binding.factor for end in binding.column.limits)
+    faults = np.select(
+        [np.isnan(values), equals_code(values, binding.codes), (values < least) | (values > most)],
+        [_MISSING, _CODE, _FAR],
+        -1,
+    )
+    return rows[faults >= 0], faults[faults >= 0]

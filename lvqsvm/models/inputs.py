@@ -1,0 +1,135 @@
+"""What a model knows of each column that it reads: its names, unit, codes and range."""
+
+import dataclasses
+import logging
+import math
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from lvqsvm.errors import InputError
+from lvqsvm.kernels.arrays import Array
+from lvqsvm.models.base import Model, require
+from lvqsvm.models.names import matches, suggestion
+
+log = logging.getLogger(__name__)
+
+ALIASES = {
+    "CR": ("Count", "count_rate", "CRate"),
+    "HR1": ("hardness_ratio_1",),
+    "HR2": ("hardness_ratio_2",),
+    "ext": ("Extent", "source_extent"),
+    "extl": ("L_Extent", "extent_likelihood"),
+    "B": ("Bmag", "B-Mag", "b_m_opt"),
+    "V": ("Vmag", "V-Mag"),
+    "R": ("Rmag",),
+    "J": ("Jmag", "J-Mag", "j_m", "j_m_2mass"),
+    "H": ("Hmag", "H-Mag", "h_m", "h_m_2mass"),
+    "Ks": ("Ksmag", "Kmag", "K-Mag", "k_m", "k_m_2mass", "K"),
+}
+"""What VizieR, IRSA and HEASARC call the columns of Zhang & Zhao (2004)."""
+
+# Where a table has all of one of these, its b is a latitude and not B, or its r is not R.
+_LOOKALIKES = ({"l", "b"}, {"g", "r", "i"}, {"gmag", "rmag", "imag"})
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class InputColumn(Model):
+    """A column that features read, as it was in training.
+
+    It is looked for under `spellings`, in order, and then under `aliases`. `codes` stand for no
+    measurement. `usual` is the range seen, and a value beyond `limits` is far out. Magnitudes of
+    one `photometry` are measured together; it is empty for any other column.
+    """
+
+    kind = "inputs"
+
+    name: str
+    spellings: tuple[str, ...]
+    aliases: tuple[str, ...]
+    unit: str
+    codes: tuple[float, ...]
+    usual: tuple[float, float]
+    limits: tuple[float, float]
+    photometry: str
+
+    def check(self) -> None:
+        texts = (self.name, self.unit, self.photometry, *self.spellings, *self.aliases)
+        (low, high), (least, most) = self.usual, self.limits
+        require(
+            self.spellings
+            and all(isinstance(text, str) for text in texts)
+            and all(isinstance(number, float) for number in (*self.codes, low, high, least, most))
+            and -math.inf < least <= low <= high <= most < math.inf,
+            "the record of a column is unsound",
+        )
+
+    def unit_factor(self, unit: Any, what: str, parse_unit: Callable[[str], Any] | None) -> float:
+        """What takes values of the column `what` from `unit` to the unit of training."""
+        spelled = unit_text(unit)
+        if not spelled or not self.unit or spelled.replace(" ", "") == self.unit.replace(" ", ""):
+            return 1.0
+        with suppress(ValueError, TypeError, AttributeError):
+            unit = parse_unit(unit) if parse_unit and isinstance(unit, str) else unit
+            factor = float(unit.to(self.unit))
+            if math.isclose(unit.to(self.unit, 2.0), 2 * factor):  # a magnitude is no multiple
+                if factor != 1:
+                    log.info("Converting %s from %s to %s.", self.name, spelled, self.unit)
+                return factor
+        raise InputError(
+            f"The column {what} is in {spelled}, but the model was trained on {self.unit}: "
+            "convert the column, or correct its unit."
+        )
+
+
+def unit_text(unit: Any) -> str:
+    """A unit as text, which is empty if there is none. CDS tables write that as dashes."""
+    return "" if unit is None else str(unit).strip("- ")
+
+
+def equals_code(values: Array, codes: Sequence[float]) -> Array:
+    """Which values are among `codes`, also if they went through float32: 99.9 is then 99.900002."""
+    found = np.zeros(len(values), bool)
+    with np.errstate(over="ignore"):
+        for code in codes:
+            found |= values == code
+            if float(np.float32(code)) != code:
+                found |= values == np.float32(code)
+    return found
+
+
+def _answering(spellings: Sequence[str], aliases: Sequence[str], names: Collection[str]) -> list[str]:
+    """Those of `names` that answer to the first spelling present, or else to any alias."""
+
+    def alike(wanted: str) -> list[str]:
+        taken = {name for family in _LOOKALIKES if family <= set(names) for name in family}
+        return [name for name in matches(wanted, names) if name == wanted or name not in taken]
+
+    for spelling in spellings:
+        if found := alike(spelling):
+            return found
+    return list(dict.fromkeys(name for alias in aliases for name in alike(alias)))
+
+
+def locate(
+    spellings: Sequence[str], aliases: Sequence[str], names: Collection[str], where: str
+) -> str:
+    """The one column of the table `where` for the input whose name is the last of `spellings`."""
+    found, name = _answering(spellings, aliases, names), spellings[-1]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise InputError(
+            f"{where} has both {found[0]!r} and {found[1]!r}: say which is {name!r}, "
+            f"as in --column {name}={found[0]}."
+        )
+    for likely in _answering((), ALIASES.get(name, ()), names):
+        raise InputError(
+            f"{where} has no column {name!r}: if {likely!r} is it, add --column {name}={likely}."
+        )
+    raise InputError(
+        f"{where} has no column {name!r}, and no --column {name}=... names it: "
+        f"{suggestion(name, names)}"
+    )

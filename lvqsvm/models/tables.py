@@ -1,0 +1,245 @@
+"""Reading and adding columns in the kinds of table that users hold.
+
+A table's library is loaded already if the table exists, so none is imported here.
+"""
+
+import sys
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lvqsvm.errors import InputError
+from lvqsvm.kernels.arrays import Array
+
+_BLANKS = ("", "--", "-", "na", "n/a", "#n/a", "nan", "null", "none")
+
+
+class Words(NamedTuple):
+    """A column of text with few different values: row i holds ``words[codes[i]]``."""
+
+    codes: Array
+    words: Sequence[str]
+
+    def spelled(self) -> Array:
+        """The text of each row."""
+        return np.array(self.words)[self.codes]
+
+    def counts(self) -> Counter[str]:
+        """How many rows hold each word."""
+        totals = np.bincount(self.codes, minlength=len(self.words)).tolist()
+        return +Counter(dict(zip(self.words, totals, strict=True)))
+
+
+class Numbers(NamedTuple):
+    """A column as floats, NaN where missing, and the rows where it held text that is no number."""
+
+    values: Array
+    garbled: Array = np.empty(0, np.intp)
+
+
+class Columns:
+    """A dict of arrays or a NumPy record array; the subclasses cover the other kinds."""
+
+    def __init__(self, table: Any) -> None:
+        self.table = table
+
+    def _keys(self) -> list[Any]:
+        return list(self.table if isinstance(self.table, Mapping) else self.table.dtype.names)
+
+    @property
+    def names(self) -> list[str]:
+        """The names of the columns, in order."""
+        return [str(key) for key in self._keys()]
+
+    def _column(self, name: str) -> Any:
+        return self.table[self._keys()[self.names.index(name)]]
+
+    def unit(self, name: str) -> Any:
+        """An astropy unit, the text of one, or None."""
+        return getattr(self._column(name), "unit", None)
+
+    def values(self, name: str) -> np.ma.MaskedArray:
+        """A column in its own type, masked where it has no value."""
+        column = self._column(name)
+        values = np.asarray(column)
+        if values.ndim != 1:
+            raise InputError(f"The column {name!r} does not hold one value a row: use another.")
+        return np.ma.MaskedArray(values, np.ma.getmask(column))
+
+    def numbers(self, name: str) -> Numbers:
+        """A column as float32 if it is that, or else as float64."""
+        column = self.values(name)
+        if column.dtype.kind in "biuf":
+            dtype = np.float32 if column.dtype.char == "f" else np.float64
+            return Numbers(column.astype(dtype, copy=False).filled(np.nan))
+        return _parse(as_text(column))
+
+    def extended(self, new: Mapping[str, Array | Words]) -> Any:
+        """A table of the same kind with `new` at its end. A clashing old column gets a suffix."""
+        return self._joined(_spared(self.names, list(new)), new)
+
+    def _joined(self, names: list[str], new: Mapping[str, Array | Words]) -> Any:
+        old = {name: self.table[key] for name, key in zip(names, self._keys(), strict=True)}
+        return old | _spelled(new)
+
+
+class _AstropyColumns(Columns):
+    def _keys(self) -> list[Any]:
+        return self.table.colnames
+
+    def _joined(self, names: list[str], new: Mapping[str, Array | Words]) -> Any:
+        table = self.table.copy(copy_data=False)
+        for old, name in zip(self.names, names, strict=True):
+            if name != old:
+                table.rename_column(old, name)
+        for name, column in _spelled(new).items():
+            table[name] = np.ma.masked_invalid(column) if column.dtype.kind == "f" else column
+        return table
+
+
+class _PandasColumns(Columns):
+    def _keys(self) -> list[Any]:
+        return list(self.table.columns)
+
+    def values(self, name: str) -> np.ma.MaskedArray:
+        column = self._column(name)
+        if isinstance(column.dtype, np.dtype) or column.dtype.kind not in "iuf":
+            values = column.to_numpy()
+        else:  # a nullable number, which would come out as Python objects
+            values = column.to_numpy(column.dtype.numpy_dtype, na_value=0)
+        return np.ma.MaskedArray(values, column.isna().to_numpy())
+
+    def _joined(self, names: list[str], new: Mapping[str, Array | Words]) -> Any:
+        keys = zip(self._keys(), names, strict=True)
+        renamed = {key: name for key, name in keys if str(key) != name}
+        return self.table.rename(columns=renamed).assign(**_spelled(new))
+
+
+class _ArrowColumns(Columns):
+    """Works on buffers where it can: pyarrow's conversions import pandas, which is slow."""
+
+    def _keys(self) -> list[Any]:
+        return self.table.schema.names
+
+    def unit(self, name: str) -> Any:
+        return (self.table.schema.field(name).metadata or {}).get(b"unit", b"").decode() or None
+
+    def values(self, name: str) -> np.ma.MaskedArray:
+        column = self.table[name]
+        return np.ma.MaskedArray(np.asarray(column), np.asarray(column.is_null()))
+
+    def numbers(self, name: str) -> Numbers:
+        column = self.table[name]
+        if column.type not in ("float32", "float64"):
+            try:
+                column = column.cast("float64", safe=False)
+            except (ValueError, NotImplementedError):
+                return super().numbers(name)
+        dtype = np.float32 if column.type == "float32" else np.float64
+        parts = [_floats(part, dtype) for part in getattr(column, "chunks", [column]) if len(part)]
+        return Numbers(parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, dtype), *parts]))
+
+    def _joined(self, names: list[str], new: Mapping[str, Array | Words]) -> Any:
+        arrow, schema = sys.modules["pyarrow"], self.table.schema
+        added = {name: _to_arrow(arrow, column) for name, column in new.items()}
+        fields = [field.with_name(name) for field, name in zip(schema, names, strict=True)]
+        fields += [arrow.field(name, column.type) for name, column in added.items()]
+        return type(self.table).from_arrays(
+            [*self.table.columns, *added.values()], schema=arrow.schema(fields, schema.metadata)
+        )
+
+
+def library_of(table: Any) -> str:
+    """Which of astropy, pandas, pyarrow and dask `table` belongs to, or an empty string."""
+    homes = {kind.__module__.partition(".")[0] for kind in type(table).__mro__}
+    if isinstance(table, np.ndarray):  # astropy's FITS records among them
+        return ""
+    return next((name for name in ("astropy", "pandas", "pyarrow", "dask") if name in homes), "")
+
+
+def columns_of(table: Any) -> Columns:
+    """The columns of an astropy, pandas or pyarrow table, a record array or a dict of arrays."""
+    kinds = {"astropy": _AstropyColumns, "pandas": _PandasColumns, "pyarrow": _ArrowColumns}
+    columns = kinds.get(library_of(table), Columns)(table)
+    with suppress(AttributeError, TypeError):
+        if columns.names:
+            return columns
+    raise InputError(
+        f"This {type(table).__name__} has no named columns: give an astropy Table, a pandas "
+        "DataFrame, a pyarrow Table or a dict of arrays."
+    )
+
+
+def as_text(column: np.ma.MaskedArray) -> Array:
+    """A column as text without padding, empty where it has no value."""
+    if column.dtype.kind == "S":
+        text = np.strings.decode(column.data, errors="replace")
+    else:
+        text = column.data.astype(object if column.dtype.kind == "T" else column.dtype).astype(str)
+    absent = np.ma.getmaskarray(column)
+    if column.dtype.kind in "Of":
+        absent = absent | np.isin(text, ("nan", "None"))
+    return np.where(absent, "", np.strings.strip(text))
+
+
+def _parse(text: Array) -> Numbers:
+    cells = np.where(text == "", "nan", text)
+    with suppress(ValueError):
+        return Numbers(cells.astype(np.float64))
+    values = np.array([_number(cell) for cell in cells.tolist()])
+    failed = np.flatnonzero(np.isnan(values))
+    return Numbers(values, failed[~np.isin(np.strings.lower(text[failed]), _BLANKS)])
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(cell.replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        return np.nan
+
+
+def _spared(old: list[str], new: list[str]) -> list[str]:
+    """`old`, with a suffix on the names in `new`. FITS takes no notice of letter case."""
+    wanted = {name.casefold() for name in new}
+    taken = wanted | {name.casefold() for name in old}
+    names = []
+    for name in old:
+        if name.casefold() in wanted:
+            while name.casefold() in taken:
+                name += "_input"
+            taken.add(name.casefold())
+        names.append(name)
+    return names
+
+
+def _spelled(new: Mapping[str, Array | Words]) -> dict[str, Array]:
+    return {name: c.spelled() if isinstance(c, Words) else c for name, c in new.items()}
+
+
+def _floats(part: Any, dtype: Any) -> Array:
+    validity, data = part.buffers()
+    stop = part.offset + len(part)
+    values = np.frombuffer(data, dtype, stop)[part.offset :]
+    if not part.null_count:
+        return values
+    bits = np.frombuffer(validity, np.uint8)[part.offset // 8 :]
+    valid = np.unpackbits(bits, count=part.offset % 8 + len(part), bitorder="little")
+    return np.where(valid[part.offset % 8 :].view(bool), values, np.nan)
+
+
+def _to_arrow(arrow: Any, column: Array | Words) -> Any:
+    def wrap(kind: str, length: int, *buffers: Any) -> Any:
+        wrapped = [None if part is None else arrow.py_buffer(part) for part in buffers]
+        return arrow.Array.from_buffers(arrow.type_for_alias(kind), length, wrapped)
+
+    if not isinstance(column, Words):
+        values = np.ascontiguousarray(column)
+        return wrap("double", len(values), np.packbits(values == values, bitorder="little"), values)
+    encoded = [word.encode() for word in column.words]
+    ends = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    words = wrap("string", len(encoded), None, ends, b"".join(encoded))
+    codes = column.codes.astype(np.int32, copy=False)
+    return words.take(wrap("int32", len(codes), None, codes))
