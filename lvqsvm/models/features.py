@@ -21,10 +21,9 @@ from lvqsvm.models.tables import Columns, Words
 
 log = logging.getLogger(__name__)
 
-_MISSING, _GARBLED, _CODE, _ZERO, _FAR = range(5)
+_MISSING, _CODE, _ZERO, _FAR = range(4)
 _COLUMN_FAULTS = (
     "missing {}",
-    "{} is not a number",
     "missing {} (a code)",
     "missing {} (zero magnitudes)",
     "{} out of range",
@@ -68,13 +67,14 @@ class FeatureSet(Model):
 
     def reader(
         self,
-        table: Columns,
+        names: Sequence[str],
+        units: Mapping[str, Any],
         columns: Mapping[str, str] | None = None,
         missing: Mapping[str, Any] | None = None,
         where: str = "The table",
         parse_unit: Callable[[str], Any] | None = None,
     ) -> "FeatureReader":
-        """A reader of tables with the columns and units of `table`, which may have no rows.
+        """A reader of tables whose columns have these `names` and `units`.
 
         `columns` maps input names to the table's own, and `missing` gives more codes by column.
         `parse_unit` turns a unit that the table holds as text into an astropy unit.
@@ -84,19 +84,17 @@ class FeatureSet(Model):
             for name, column in (columns or {}).items()
         }
         sources = [
-            find_name(own[column.name], table.names, where=where)
+            find_name(own[column.name], names, where=where)
             if column.name in own
-            else locate(column.spellings, column.aliases, table.names, where)
+            else locate(column.spellings, column.aliases, names, where)
             for column in self.inputs
         ]
-        codes = declared_codes(missing, dict(zip(self.input_names, sources, strict=True)), table)
+        codes = declared_codes(missing, dict(zip(self.input_names, sources, strict=True)), names)
         bindings = []
         for column, source in zip(self.inputs, sources, strict=True):
-            if table.names.count(source) > 1:
-                raise InputError(f"{where} has two columns named {source!r}: rename one.")
             if source != column.name and column.name not in own:
                 log.info("Reading %s from the column %s.", column.name, source)
-            factor = column.unit_factor(table.unit(source), f"{source!r} of {where}", parse_unit)
+            factor = column.unit_factor(units.get(source), f"{source!r} of {where}", parse_unit)
             bindings.append(_Binding(column, source, factor, (*column.codes, *codes[column.name])))
         return FeatureReader(self, tuple(bindings))
 
@@ -107,11 +105,11 @@ def names_read(expressions: Iterable[Expression]) -> tuple[str, ...]:
 
 
 def declared_codes(
-    missing: Mapping[str, Any] | None, sources: Mapping[str, str], table: Columns
+    missing: Mapping[str, Any] | None, sources: Mapping[str, str], names: Sequence[str]
 ) -> dict[str, list[float]]:
     """The user's codes for each input, which may be given under its name or under its source's."""
     codes: dict[str, list[float]] = {name: [] for name in sources}
-    known: Collection[str] = dict.fromkeys([*sources, *table.names])
+    known: Collection[str] = dict.fromkeys([*sources, *names])
     for given, values in (missing or {}).items():
         meant = matches(given, sources) or [find_name(given, known)]
         for name, source in sources.items():
@@ -149,24 +147,32 @@ class FeatureReader:
         faults = [fault.format(name) for name in inputs for fault in _COLUMN_FAULTS]
         return ["", *faults, *(f"undefined {name}" for name in names)]
 
-    def read(self, table: Columns) -> Reading:
+    @property
+    def sources(self) -> list[str]:
+        """The table's own names for the columns to read."""
+        return [binding.source for binding in self.bindings]
+
+    def read_table(self, table: Columns) -> Reading:
         """The features of each row of `table`."""
-        numbers = [table.numbers(binding.source) for binding in self.bindings]
-        n_rows = len(numbers[0].values)
-        if any(len(values) != n_rows for values, _ in numbers):
+        return self.read({source: table.numbers(source) for source in self.sources})
+
+    def read(self, columns: Mapping[str, Array]) -> Reading:
+        """The features of each row of `columns`: floats by source, with NaN for no value."""
+        numbers = [columns[source] for source in self.sources]
+        n_rows = len(numbers[0])
+        if any(len(values) != n_rows for values in numbers):
             raise InputError("The columns differ in length: give each a value for every row.")
         flags = np.zeros(n_rows, np.int32)
 
         def flag(rows: Array, codes: Any) -> None:
             flags[rows] = np.where(flags[rows], flags[rows], codes)
 
-        blank = self._zero_magnitudes([values for values, _ in numbers])
+        blank = self._zero_magnitudes(numbers)
         inputs = {}
-        for number, (binding, (raw, garbled)) in enumerate(zip(self.bindings, numbers, strict=True)):
+        for number, (binding, raw) in enumerate(zip(self.bindings, numbers, strict=True)):
             first = 1 + number * len(_COLUMN_FAULTS)
             rows, faults = _faults(binding, raw)
             zeros = blank.get(number, rows[:0])
-            flag(garbled, first + _GARBLED)
             flag(zeros, first + _ZERO)
             flag(rows, first + faults)
             values = raw.astype(np.float64, copy=False)

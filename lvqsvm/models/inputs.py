@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import math
+import sys
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from typing import Any
@@ -30,6 +31,12 @@ ALIASES = {
     "Ks": ("Ksmag", "Kmag", "K-Mag", "k_m", "k_m_2mass", "K"),
 }
 """What VizieR, IRSA and HEASARC call the columns of Zhang & Zhao (2004)."""
+
+NINES = tuple(float(10**digits - 1) for digits in range(2, 10))  # 99, 999, ...
+_FRACTIONS = (9.99, 9.999, 9.9999, 99.9, 99.99, 99.999, 99.9999, 999.9, 999.99, 999.999, 9999.9)
+_NEGATIVES = (-9.0, -9.9, -32768.0, *(-code for code in (*NINES, *_FRACTIONS)))
+USUAL_CODES = (*NINES, *_FRACTIONS, *_NEGATIVES)
+"""What catalogues write for no measurement."""
 
 # Where a table has all of one of these, its b is a latitude and not B, or its r is not R.
 _LOOKALIKES = ({"l", "b"}, {"g", "r", "i"}, {"gmag", "rmag", "imag"})
@@ -66,6 +73,20 @@ class InputColumn(Model):
             "the record of a column is unsound",
         )
 
+    @classmethod
+    def unseen(cls, name: str) -> "InputColumn":
+        """For a column of unknown range, where only codes that are seldom true values count."""
+        return cls(
+            name=name,
+            spellings=(name,),
+            aliases=(),
+            unit="",
+            codes=tuple(c for c in USUAL_CODES if abs(c) >= 99 and c not in NINES),
+            usual=(-98.0, 98.0),
+            limits=(-sys.float_info.max, sys.float_info.max),
+            photometry="",
+        )
+
     def unit_factor(self, unit: Any, what: str, parse_unit: Callable[[str], Any] | None) -> float:
         """What takes values of the column `what` from `unit` to the unit of training."""
         spelled = unit_text(unit)
@@ -100,7 +121,9 @@ def equals_code(values: Array, codes: Sequence[float]) -> Array:
     return found
 
 
-def _answering(spellings: Sequence[str], aliases: Sequence[str], names: Collection[str]) -> list[str]:
+def _answering(
+    spellings: Sequence[str], aliases: Sequence[str], names: Collection[str]
+) -> list[str]:
     """Those of `names` that answer to the first spelling present, or else to any alias."""
 
     def alike(wanted: str) -> list[str]:

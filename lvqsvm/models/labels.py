@@ -58,7 +58,9 @@ def classes_of(labels: Words, positive: str | None) -> Array:
     """Each row's class as text: its label, or with a `positive` class either that or "other"."""
     if positive is None:
         return labels.spelled()
-    words = [positive if word in matches(positive, labels.words) else OTHER for word in labels.words]
+    words = [
+        positive if word in matches(positive, labels.words) else OTHER for word in labels.words
+    ]
     return Words(labels.codes, ["", *words[1:]]).spelled()
 
 

@@ -12,9 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lvqsvm.errors import InputError
-from lvqsvm.kernels.arrays import Array
-
-_BLANKS = ("", "--", "-", "na", "n/a", "#n/a", "nan", "null", "none")
+from lvqsvm.kernels.arrays import Array, float_type
 
 
 class Words(NamedTuple):
@@ -33,13 +31,6 @@ class Words(NamedTuple):
         return +Counter(dict(zip(self.words, totals, strict=True)))
 
 
-class Numbers(NamedTuple):
-    """A column as floats, NaN where missing, and the rows where it held text that is no number."""
-
-    values: Array
-    garbled: Array = np.empty(0, np.intp)
-
-
 class Columns:
     """A dict of arrays or a NumPy record array; the subclasses cover the other kinds."""
 
@@ -55,11 +46,14 @@ class Columns:
         return [str(key) for key in self._keys()]
 
     def _column(self, name: str) -> Any:
+        if self.names.count(name) > 1:
+            raise InputError(f"The table has two columns named {name!r}: rename one.")
         return self.table[self._keys()[self.names.index(name)]]
 
-    def unit(self, name: str) -> Any:
-        """An astropy unit, the text of one, or None."""
-        return getattr(self._column(name), "unit", None)
+    @property
+    def units(self) -> dict[str, Any]:
+        """For each column an astropy unit, the text of one, or None."""
+        return {str(key): getattr(self.table[key], "unit", None) for key in self._keys()}
 
     def values(self, name: str) -> np.ma.MaskedArray:
         """A column in its own type, masked where it has no value."""
@@ -69,13 +63,15 @@ class Columns:
             raise InputError(f"The column {name!r} does not hold one value a row: use another.")
         return np.ma.MaskedArray(values, np.ma.getmask(column))
 
-    def numbers(self, name: str) -> Numbers:
-        """A column as float32 if it is that, or else as float64."""
+    def numbers(self, name: str) -> Array:
+        """A column as floats, with NaN where it has no value or holds text that is no number."""
         column = self.values(name)
         if column.dtype.kind in "biuf":
-            dtype = np.float32 if column.dtype.char == "f" else np.float64
-            return Numbers(column.astype(dtype, copy=False).filled(np.nan))
-        return _parse(as_text(column))
+            return column.astype(float_type(column), copy=False).filled(np.nan)
+        cells = as_text(column)
+        with suppress(ValueError):
+            return np.where(cells == "", "nan", cells).astype(np.float64)
+        return np.array([_number(cell) for cell in cells.tolist()])
 
     def extended(self, new: Mapping[str, Array | Words]) -> Any:
         """A table of the same kind with `new` at its end. A clashing old column gets a suffix."""
@@ -104,6 +100,10 @@ class _PandasColumns(Columns):
     def _keys(self) -> list[Any]:
         return list(self.table.columns)
 
+    @property
+    def units(self) -> dict[str, Any]:
+        return {}
+
     def values(self, name: str) -> np.ma.MaskedArray:
         column = self._column(name)
         if isinstance(column.dtype, np.dtype) or column.dtype.kind not in "iuf":
@@ -119,28 +119,16 @@ class _PandasColumns(Columns):
 
 
 class _ArrowColumns(Columns):
-    """Works on buffers where it can: pyarrow's conversions import pandas, which is slow."""
-
     def _keys(self) -> list[Any]:
         return self.table.schema.names
 
-    def unit(self, name: str) -> Any:
-        return (self.table.schema.field(name).metadata or {}).get(b"unit", b"").decode() or None
+    @property
+    def units(self) -> dict[str, Any]:
+        return {f.name: (f.metadata or {}).get(b"unit", b"").decode() for f in self.table.schema}
 
     def values(self, name: str) -> np.ma.MaskedArray:
-        column = self.table[name]
+        column = self._column(name)
         return np.ma.MaskedArray(np.asarray(column), np.asarray(column.is_null()))
-
-    def numbers(self, name: str) -> Numbers:
-        column = self.table[name]
-        if column.type not in ("float32", "float64"):
-            try:
-                column = column.cast("float64", safe=False)
-            except (ValueError, NotImplementedError):
-                return super().numbers(name)
-        dtype = np.float32 if column.type == "float32" else np.float64
-        parts = [_floats(part, dtype) for part in getattr(column, "chunks", [column]) if len(part)]
-        return Numbers(parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, dtype), *parts]))
 
     def _joined(self, names: list[str], new: Mapping[str, Array | Words]) -> Any:
         arrow, schema = sys.modules["pyarrow"], self.table.schema
@@ -185,15 +173,6 @@ def as_text(column: np.ma.MaskedArray) -> Array:
     return np.where(absent, "", np.strings.strip(text))
 
 
-def _parse(text: Array) -> Numbers:
-    cells = np.where(text == "", "nan", text)
-    with suppress(ValueError):
-        return Numbers(cells.astype(np.float64))
-    values = np.array([_number(cell) for cell in cells.tolist()])
-    failed = np.flatnonzero(np.isnan(values))
-    return Numbers(values, failed[~np.isin(np.strings.lower(text[failed]), _BLANKS)])
-
-
 def _number(cell: str) -> float:
     try:
         return float(cell.replace("\N{MINUS SIGN}", "-"))
@@ -219,27 +198,7 @@ def _spelled(new: Mapping[str, Array | Words]) -> dict[str, Array]:
     return {name: c.spelled() if isinstance(c, Words) else c for name, c in new.items()}
 
 
-def _floats(part: Any, dtype: Any) -> Array:
-    validity, data = part.buffers()
-    stop = part.offset + len(part)
-    values = np.frombuffer(data, dtype, stop)[part.offset :]
-    if not part.null_count:
-        return values
-    bits = np.frombuffer(validity, np.uint8)[part.offset // 8 :]
-    valid = np.unpackbits(bits, count=part.offset % 8 + len(part), bitorder="little")
-    return np.where(valid[part.offset % 8 :].view(bool), values, np.nan)
-
-
 def _to_arrow(arrow: Any, column: Array | Words) -> Any:
-    def wrap(kind: str, length: int, *buffers: Any) -> Any:
-        wrapped = [None if part is None else arrow.py_buffer(part) for part in buffers]
-        return arrow.Array.from_buffers(arrow.type_for_alias(kind), length, wrapped)
-
-    if not isinstance(column, Words):
-        values = np.ascontiguousarray(column)
-        return wrap("double", len(values), np.packbits(values == values, bitorder="little"), values)
-    encoded = [word.encode() for word in column.words]
-    ends = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    words = wrap("string", len(encoded), None, ends, b"".join(encoded))
-    codes = column.codes.astype(np.int32, copy=False)
-    return words.take(wrap("int32", len(codes), None, codes))
+    if isinstance(column, Words):
+        return arrow.array(column.words, arrow.string()).take(column.codes)
+    return arrow.array(column, mask=np.isnan(column))

@@ -10,12 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lvqsvm.kernels.arrays import Array
-from lvqsvm.models.inputs import InputColumn, equals_code
-
-_NINES = tuple(float(10**digits - 1) for digits in range(2, 10))  # 99, 999, ...
-_FRACTIONS = (9.99, 9.999, 9.9999, 99.9, 99.99, 99.999, 99.9999, 999.9, 999.99, 999.999, 9999.9)
-_NEGATIVES = (-9.0, -9.9, -32768.0, *(-code for code in (*_NINES, *_FRACTIONS)))
-USUAL_CODES = (*_NINES, *_FRACTIONS, *_NEGATIVES)
+from lvqsvm.models.inputs import NINES, USUAL_CODES, InputColumn, equals_code
 
 _MANY_VALUES = 12  # with fewer different ones, a column is a list of categories with no tail
 _BANDS = r"[ubvgrizyjhk]|ks|bp|rp|[bv]t|w[1-4]|[nf]uv"
@@ -56,7 +51,7 @@ def settle(
             not low - reach <= suspect <= high + reach
             or suspect < 0 <= low
             or (suspect % 1 and continuous and not (real % 1).any())
-            or (suspect not in _NINES and continuous and _is_spike(suspect, distinct, counts))
+            or (suspect not in NINES and continuous and _is_spike(suspect, distinct, counts))
         )
 
     return InputColumn(

@@ -15,7 +15,7 @@ from lvqsvm.models.features import FeatureSet, declared_codes, names_read
 from lvqsvm.models.inputs import ALIASES, locate, unit_text
 from lvqsvm.models.labels import OTHER, classes_of, find_label, read_labels, without
 from lvqsvm.models.names import find_name, matches
-from lvqsvm.models.tables import Columns, Words, columns_of
+from lvqsvm.models.tables import Columns, Words, as_text, columns_of
 from lvqsvm.pipelines.inputs import settle
 from lvqsvm.pipelines.presets import PRESETS, expand
 
@@ -74,10 +74,12 @@ def prepare_sample(
 
     feature_set = _settle_features(data, features, label, labels, columns or {}, missing, where)
     sources = {column.name: column.spellings[0] for column in feature_set.inputs}
-    X, flags = feature_set.reader(data, sources, where=where).read(data)
+    X, flags = feature_set.reader(data.names, {}, sources).read_table(data)
     used = (labels.codes > 0) & ((flags.codes == 0) | (not complete))
     skipped = (labels.codes > 0) & ~used
-    counts = [np.bincount(labels.codes[rows], minlength=len(labels.words)) for rows in (used, skipped)]
+    counts = [
+        np.bincount(labels.codes[rows], minlength=len(labels.words)) for rows in (used, skipped)
+    ]
     usage = {w: (int(u), int(s)) for w, u, s in zip(labels.words, *counts, strict=True) if w}
     _refuse_lost_labels(usage, labels, flags, where)
     if chosen is None and data.values(label).dtype.kind in "iuf":
@@ -126,18 +128,13 @@ def _settle_features(
     }
     if label in sources.values():
         raise InputError(f"The features read {label!r}, which is the label: leave it out of them.")
-    declared, labelled = declared_codes(missing, sources, table), labels.codes > 0
+    declared, labelled = declared_codes(missing, sources, table.names), labels.codes > 0
     inputs = []
     for name, source in sources.items():
-        values, garbled = table.numbers(source)
+        values = table.numbers(source)
         if len(values) != len(labelled):
             raise InputError(f"The columns {source!r} and {label!r} differ in length.")
-        if len(garbled) > np.isfinite(values).sum():
-            example = str(table.values(source)[garbled[0]])
-            raise InputError(
-                f"The column {source!r} of {where} holds text such as {example!r}: "
-                "a feature needs numbers."
-            )
+        _refuse_text(table.values(source), values, f"The column {source!r} of {where}")
         if source != name and name not in own:
             log.info("Reading %s from the column %s.", name, source)
         inputs.append(
@@ -146,12 +143,19 @@ def _settle_features(
                 source,
                 values[labelled],
                 labels.codes[labelled],
-                unit=unit_text(table.unit(source)),
+                unit=unit_text(table.units.get(source)),
                 aliases=aliases.get(name, ()),
                 declared=declared[name],
             )
         )
     return FeatureSet(names=tuple(texts), expressions=tuple(expressions), inputs=tuple(inputs))
+
+
+def _refuse_text(cells: np.ma.MaskedArray, numbers: Array, what: str) -> None:
+    """A few cells that are no number flag their rows, but a column of them is a mistake."""
+    if cells.dtype.kind not in "biuf" and np.isnan(numbers).all():
+        for example in filter(None, as_text(cells).tolist()):
+            raise InputError(f"{what} holds text such as {example!r}: a feature needs numbers.")
 
 
 def _parse_feature(
