@@ -13,28 +13,14 @@ import dataclasses
 from typing import Self
 
 import numpy as np
-from scipy.linalg import cho_solve, lapack, solve_triangular
+from scipy.linalg import lapack
 
-from lvqsvm.errors import InputError
-from lvqsvm.estimators.products import inner_products
+from lvqsvm.estimators.algebra import cholesky, inner_products, solve, whiten
 from lvqsvm.kernels.arrays import Array, native
 from lvqsvm.kernels.kalman_regression import centre_rows
 from lvqsvm.kernels.threads import for_rows
 
 _BLOCK_VALUES = 2**21
-
-
-def _cholesky(matrix: Array) -> Array:
-    try:
-        return np.linalg.cholesky(matrix)
-    except np.linalg.LinAlgError:
-        raise InputError(
-            "alpha is too small to tell apart rows or columns that nearly repeat: raise it."
-        ) from None
-
-
-def _solve(factor: Array, right: Array) -> Array:
-    return cho_solve((factor.T, False), right, check_finite=False)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,8 +35,8 @@ class _Information:
         if 4 * len(block) < side:  # reflecting a few rows into the factor beats factoring anew
             factor = lapack.dtpqrt(0, min(side, 16), self.factor.T, block)[0].T
         else:
-            factor = _cholesky(self.factor @ self.factor.T + inner_products(block.T, block.T))
-        return _Information(factor), _solve(factor, (innovations.T @ block).T)
+            factor = cholesky(self.factor @ self.factor.T + inner_products(block.T, block.T))
+        return _Information(factor), solve(factor, (innovations.T @ block).T)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,13 +55,16 @@ class _LowRank:
         n_old = len(self.rows)
         rows = np.concatenate([self.rows, block]) if n_old else block
         if len(rows) > rows.shape[1]:
-            factor = _cholesky(inner_products(rows.T, rows.T) + self.alpha * np.eye(rows.shape[1]))
-            return _Information(factor), _solve(factor, (innovations.T @ block).T)
-        overlaps = inner_products(self.rows, block)
-        known = solve_triangular(self.factor, overlaps, lower=True, check_finite=False)
-        fresh = inner_products(block, block) + self.alpha * np.eye(len(block)) - known.T @ known
-        factor = np.block([[self.factor, np.zeros_like(known)], [known.T, _cholesky(fresh)]])
-        shares = _solve(factor, np.pad(innovations, ((n_old, 0), (0, 0))))
+            factor = cholesky(inner_products(rows.T, rows.T), self.alpha)
+            return _Information(factor), solve(factor, (innovations.T @ block).T)
+        fresh = inner_products(block, block)
+        if n_old:
+            known = whiten(self.factor, inner_products(self.rows, block))
+            corner = cholesky(fresh - known.T @ known, self.alpha)
+            factor = np.block([[self.factor, np.zeros_like(known)], [known.T, corner]])
+        else:
+            factor = cholesky(fresh, self.alpha)
+        shares = solve(factor, np.pad(innovations, ((n_old, 0), (0, 0))))
         return _LowRank(self.alpha, rows, factor), (shares.T @ rows).T
 
 
@@ -114,7 +103,7 @@ class Estimate:
         for part in _blocks(*rows.shape):
             block, mean_row = estimate._centred(rows[part], weights[part], estimate.mean_row)
             wanted, mean = estimate._centred(targets[part], weights[part], estimate.mean_target)
-            if estimate.total_weight:
+            if estimate.coefficients.any():
                 wanted -= block @ estimate.coefficients
             covariance, change = estimate.covariance.updated(block, wanted)
             weight = estimate.total_weight + weights[part].sum()
@@ -129,14 +118,13 @@ class Estimate:
             # Leverages are near 1 here, so find 1 - leverage itself, and the residuals likewise.
             empty = dataclasses.replace(self, total_weight=0.0)
             mixing, _ = empty._centred(np.eye(len(rows)), weights, np.zeros(len(rows)))
-            whitened = solve_triangular(factor, mixing, lower=True, check_finite=False)
+            whitened = whiten(factor, mixing)
             residuals = whitened.T @ (whitened @ targets)
             freedom = np.einsum("ij,ij->j", whitened, whitened)
         else:
             residuals, freedom = targets - scores, 1 - self.centres * weights / self.total_weight
             for part in _blocks(*rows.shape):
-                offsets = (rows[part] - self.mean_row).T
-                whitened = solve_triangular(factor, offsets, lower=True, check_finite=False)
+                whitened = whiten(factor, (rows[part] - self.mean_row).T)
                 freedom[part] -= weights[part] * np.einsum("ij,ij->j", whitened, whitened)
         used = weights > 0
         result = scores.copy()

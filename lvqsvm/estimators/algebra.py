@@ -1,12 +1,14 @@
-"""Large matrix products on the thread pool, with the same result for any number of threads.
+"""The linear algebra of regularised least squares, with one result for any number of threads.
 
-BLAS must be held to one thread around them: see `kernels.threads.one_blas_thread`.
+Large products run on the pool, so BLAS must be held to one thread: see `kernels.threads.one_blas_thread`.
 """
 
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from scipy.linalg import cho_solve, lapack, solve_triangular
 
+from lvqsvm.errors import InputError
 from lvqsvm.kernels.arrays import Array
 from lvqsvm.kernels.threads import map_chunks, thread_count
 
@@ -44,3 +46,22 @@ def inner_products(left: Array, right: Array) -> Array:
     step = max(1024, _CHUNK_PRODUCTS // n_values)
     *_, (_, total) = running_sums(task, left.shape[1], step, n_values)
     return total
+
+
+def cholesky(matrix: Array, ridge: float = 0.0) -> Array:
+    """The lower factor L of ``matrix + ridge * I = L L'``. It overwrites `matrix`."""
+    np.einsum("ii->i", matrix)[:] += ridge
+    upper, failure = lapack.dpotrf(matrix.T, overwrite_a=True)
+    if failure:
+        raise InputError("alpha is too small to tell apart rows that nearly repeat: raise it.")
+    return upper.T
+
+
+def solve(factor: Array, right: Array) -> Array:
+    """``(L L')^-1 right``."""
+    return cho_solve((factor.T, False), right, check_finite=False)
+
+
+def whiten(factor: Array, right: Array) -> Array:
+    """``L^-1 right``."""
+    return solve_triangular(factor, right, lower=True, check_finite=False)
