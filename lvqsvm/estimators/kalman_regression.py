@@ -115,6 +115,8 @@ class KalmanRegression(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
     ) -> tuple[Array, Array, Array]:
         """Take in a batch, and return it as rows, a matrix of targets and weights."""
         self._validate_params()
+        if np.ma.is_masked(y):
+            raise InputError("y has masked values: drop those rows.")
         rows, y = validate_data(
             self, gaps_as_nan(X), y, reset=first, dtype=_FLOATS, multi_output=True
         )
