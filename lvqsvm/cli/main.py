@@ -14,6 +14,9 @@ from lvqsvm.errors import InputError
 # "module.name" under lvqsvm.cli, of a command's function or of a group's Typer, in help order.
 COMMANDS: tuple[str, ...] = (
     # Sources
+    "train.train",
+    "classify.classify",
+    "evaluate.evaluate",
 
     # Catalogues
 
@@ -22,6 +25,7 @@ COMMANDS: tuple[str, ...] = (
     # Spectra
 
     # Models
+    "info.info",
 )  # fmt: skip
 
 app = typer.Typer(

@@ -95,7 +95,7 @@ class HeldOut(Model):
         return mix
 
     def selections(self, index: int, mix: Array) -> tuple[Array, Array, Array]:
-        """Falling thresholds for class `index`, with the purity and completeness of each in `mix`."""
+        """Falling thresholds for class `index`, with each one's purity and completeness in `mix`."""
         order = np.argsort(-self.probabilities[:, index], kind="stable")
         scores, known = self.probabilities[order, index], self.known[order]
         weights = mix / self.sizes
@@ -130,7 +130,7 @@ class HeldOut(Model):
         elif purities.max() < purity:
             raise InputError(
                 f"Where the class is {mix[index]:.1%} of the rows, this model's lists are at most "
-                f"{np.floor(1e3 * purities.max()) / 1e3:g} pure: ask for less, or for a completeness."
+                f"{np.floor(1e3 * purities.max()) / 1e3:g} pure: ask for less purity."
             )
         else:
             longest = completenesses[purities >= purity].max()

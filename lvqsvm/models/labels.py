@@ -7,7 +7,7 @@ import numpy as np
 
 from lvqsvm.errors import InputError
 from lvqsvm.kernels.arrays import Array
-from lvqsvm.models.names import find_name, matches
+from lvqsvm.models.names import find_name
 from lvqsvm.models.tables import Columns, Words, as_text
 
 log = logging.getLogger(__name__)
@@ -58,9 +58,7 @@ def classes_of(labels: Words, positive: str | None) -> Array:
     """Each row's class as text: its label, or with a `positive` class either that or "other"."""
     if positive is None:
         return labels.spelled()
-    words = [
-        positive if word in matches(positive, labels.words) else OTHER for word in labels.words
-    ]
+    words = [word if word == positive else OTHER for word in labels.words]
     return Words(labels.codes, ["", *words[1:]]).spelled()
 
 

@@ -44,7 +44,7 @@ class Sample:
 
 def prepare_sample(
     table: Any,
-    features: str | Sequence[str],
+    features: str | Sequence[str] | FeatureSet,
     label: str,
     *,
     positive: object = None,
@@ -56,8 +56,8 @@ def prepare_sample(
 ) -> Sample:
     """Settle the `features` on the labelled rows of `table`, and compute them.
 
-    The arguments are those of `SourceClassifier`. Unless `complete`, a row that lacks some
-    features is kept, with NaN for them.
+    The arguments are those of `SourceClassifier`, and `features` may be settled already. Unless
+    `complete`, a row that lacks some features is kept, with NaN for them.
     """
     data = columns_of(table)
     label = find_name(label, data.names, where=where)
@@ -72,9 +72,10 @@ def prepare_sample(
         only = f"only {found[0]}" if len(found) else "none"
         raise InputError(f"Training needs two classes, and of {where} {only} is left: add rows.")
 
-    feature_set = _settle_features(data, features, label, labels, columns or {}, missing, where)
-    sources = {column.name: column.spellings[0] for column in feature_set.inputs}
-    X, flags = feature_set.reader(data.names, {}, sources).read_table(data)
+    if not isinstance(features, FeatureSet):
+        features = _settle_features(data, features, label, labels, columns or {}, missing, where)
+    sources = {column.name: column.spellings[0] for column in features.inputs}
+    X, flags = features.reader(data.names, {}, sources).read_table(data)
     used = (labels.codes > 0) & ((flags.codes == 0) | (not complete))
     skipped = (labels.codes > 0) & ~used
     counts = [
@@ -85,7 +86,7 @@ def prepare_sample(
     if chosen is None and data.values(label).dtype.kind in "iuf":
         y = _as_integers(y, used)
     return Sample(
-        features=feature_set,
+        features=features,
         X=X[used],
         y=y[used],
         rows=np.flatnonzero(used),

@@ -1,12 +1,22 @@
-"""The confusion matrix, laid out as in Tables 2-5 of Zhang & Zhao (2004)."""
+"""Evaluating a model. The confusion matrix is laid out as in Tables 2-5 of Zhang & Zhao (2004)."""
 
+import warnings
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lvqsvm.errors import InputError
 from lvqsvm.kernels.arrays import Array
+from lvqsvm.models.labels import classes_of, read_labels, without
+from lvqsvm.models.tables import Words, columns_of
+
+if TYPE_CHECKING:
+    from lvqsvm.models.features import FeatureReader
+    from lvqsvm.models.source import SourceModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +80,56 @@ class Confusion:
             "completeness": by_class(self.completeness),
             "purity": by_class(self.purity),
         }
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """A model's results on a table. `skipped` counts the rows left out, by reason."""
+
+    confusion: Confusion
+    skipped: Counter[str]
+    n_training_rows: int
+
+    def as_dict(self) -> dict[str, Any]:
+        """The same for JSON."""
+        return self.confusion.as_dict() | {
+            "n_used": self.confusion.n_rows,
+            "n_skipped": self.skipped.total(),
+            "skipped": dict(self.skipped),
+            "n_training_rows": self.n_training_rows,
+        }
+
+
+def evaluate_model(
+    model: "SourceModel",
+    table: Any,
+    label: str = "class",
+    reader: "FeatureReader | None" = None,
+    drop_classes: Iterable[object] = (),
+    where: str = "The table",
+) -> Evaluation:
+    """Classify the labelled rows of `table`. A label that `model` lacks counts against it."""
+    data = columns_of(table)
+    labels = without(read_labels(data, label, where, model.class_names), drop_classes, where)
+    if model.positive is not None and model.positive not in labels.words:
+        warnings.warn(f"No row is labelled {model.positive}, so all count as other.", stacklevel=2)
+    X, flags = (reader or model.features.reader(data.names, data.units)).read_table(data)
+    reasons = Words(np.where(labels.codes, flags.codes + 1, 0), ["no label", *flags.words])
+    used = reasons.codes == 1
+    if not used.any():
+        [(reason, _)] = reasons.counts().most_common(1)
+        raise InputError(f"No row of {where} can be evaluated ({reason}): check its columns.")
+    known = classes_of(labels, model.positive)[used]
+    confusion = Confusion.of(known, model.predict(X[used]), model.classes)
+    if strangers := ", ".join(confusion.classes[len(model.classes) :][:12]):
+        if not np.isin(known, model.class_names).any():
+            raise InputError(
+                f"The column {label!r} holds {strangers}, but the model's classes are "
+                f"{', '.join(model.class_names)}: name the column that holds those."
+            )
+        warnings.warn(f"The model has no class {strangers}: those rows are errors.", stacklevel=2)
+    n_seen = model.held_out.count_seen(X[used]) if model.held_out else 0
+    return Evaluation(confusion, Words(reasons.codes[~used], reasons.words).counts(), n_seen)
 
 
 def percent(share: float) -> str:

@@ -1,0 +1,176 @@
+"""Features, scaling, an estimator and calibrated probabilities, fitted together."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, clone
+from sklearn.model_selection import ParameterGrid
+from sklearn.utils.class_weight import compute_class_weight
+
+from lvqsvm.errors import InputError
+from lvqsvm.estimators.cut import Cut
+from lvqsvm.kernels.arrays import Array
+from lvqsvm.kernels.threads import one_blas_thread
+from lvqsvm.models.base import freeze
+from lvqsvm.models.calibrated import CalibratedModel
+from lvqsvm.models.held_out import HeldOut, fingerprints
+from lvqsvm.models.source import SourceModel
+from lvqsvm.pipelines.calibration import calibrate
+from lvqsvm.pipelines.folds import Fits, Progress
+from lvqsvm.pipelines.methods import make_estimator
+from lvqsvm.pipelines.sample import Sample, prepare_sample
+from lvqsvm.pipelines.scaling import robust_scaling
+from lvqsvm.pipelines.tuning import Grid, default_grid
+
+
+class SourceClassifier(BaseEstimator):
+    """Classifies the rows of a catalogue from expressions of its columns.
+
+    Parameters
+    ----------
+    features : str or list of str
+        Expressions such as ``"J+2.5*log10(CR)"``, or a set of the paper: "2d", "5d" or "10d".
+    estimator : lvqsvm classifier, or the name of one
+        It is cloned, and sees scaled features, except that `Cut` sees them as they are.
+    positive : label, optional
+        Set this class against "other". Without it every label is a class.
+    drop_classes : sequence of labels
+        Leave out the rows with these labels.
+    tune : bool or dict
+        Choose settings by cross-validation: the method's main ones, or from lists by name.
+    random_state : int
+        Seeds the folds, and the estimator unless it has a seed of its own.
+
+    Attributes
+    ----------
+    model_ : SourceModel
+        The frozen model, which `lvqsvm.save` writes.
+    estimator_ : lvqsvm classifier
+        Fitted on all usable rows.
+    sample_ : Sample
+        Those rows, and what was left out and why.
+    best_params_ : dict
+        What `tune` changed.
+    """
+
+    def __init__(
+        self,
+        features: str | Sequence[str] = "5d",
+        estimator: Any = "svm",
+        *,
+        positive: object = None,
+        drop_classes: Sequence[object] = (),
+        tune: bool | Grid = False,
+        random_state: int = 0,
+    ) -> None:
+        self.features = features
+        self.estimator = estimator
+        self.positive = positive
+        self.drop_classes = drop_classes
+        self.tune = tune
+        self.random_state = random_state
+
+    def fit(
+        self,
+        table: Any,
+        label: str = "class",
+        columns: Mapping[str, str] | None = None,
+        missing: Mapping[str, Any] | None = None,
+    ) -> "SourceClassifier":
+        """Train on the rows of `table` that have a `label` and all the features.
+
+        `columns` maps names that the features use to the table's own. `missing` gives, by column,
+        codes for no measurement beyond the usual ones.
+        """
+        sample = prepare_sample(
+            table,
+            self.features,
+            label,
+            positive=self.positive,
+            drop_classes=self.drop_classes,
+            columns=columns,
+            missing=missing,
+        )
+        return self.fit_sample(sample)
+
+    def fit_sample(self, sample: Sample, progress: Progress | None = None) -> "SourceClassifier":
+        """Train on what `prepare_sample` gave. ``progress(done, total)`` counts the fits."""
+        estimator = self._new_estimator(sample)
+        grid = default_grid(estimator, sample.X.shape[1]) if self.tune is True else self.tune
+        trials = [{}, *ParameterGrid(grid)] if grid else []
+        offset, scale = robust_scaling(sample.X)
+        X = sample.X if isinstance(estimator, Cut) else (sample.X - offset) / scale
+        fits = Fits(X, sample.y, len(trials), self.random_state, progress)
+        if fits.n_folds < 2:
+            lone = fits.classes[fits.sizes.argmin()]
+            raise InputError(
+                f"The class {lone} has one usable row, and training needs two: "
+                f"add rows, or add --drop-class {lone}."
+            )
+
+        with one_blas_thread():
+            weights = _class_weights(estimator, fits)
+            best = dict(fits.best(estimator, trials, weights)) if trials else {}
+            fitted = fits.fit(estimator.set_params(**best))
+            names = sample.features.names
+            if isinstance(estimator, Cut):
+                classifier = dataclasses.replace(freeze(fitted), feature_names=names)
+                probabilities = np.eye(len(weights))[fits.held_out(estimator, "predict_index")]
+            else:
+                scores = fits.held_out(estimator, "decision_function").reshape(len(X), -1)
+                slopes, bias = calibrate(scores, fits.known, weights)
+                probabilities = softmax(scores @ slopes.T + bias, axis=1)
+                classifier = CalibratedModel(
+                    classes=fits.classes,
+                    feature_names=names,
+                    classifier=freeze(fitted),
+                    offset=offset,
+                    scale=scale,
+                    weights=slopes,
+                    bias=bias,
+                )
+
+        self.sample_, self.estimator_, self.best_params_ = sample, fitted, best
+        self.classes_ = fits.classes
+        self.model_ = SourceModel(
+            features=sample.features,
+            classifier=classifier,
+            positive=sample.positive,
+            held_out=HeldOut(
+                known=fits.known.astype(np.int32),
+                probabilities=probabilities,
+                fingerprints=fingerprints(sample.X),
+            ),
+        )
+        return self
+
+    def classify(
+        self,
+        table: Any,
+        columns: Mapping[str, str] | None = None,
+        missing: Mapping[str, Any] | None = None,
+    ) -> Any:
+        """A new table with the class, probabilities and flag of each row: see `SourceModel`."""
+        return freeze(self).classify(table, columns, missing)
+
+    def _new_estimator(self, sample: Sample) -> Any:
+        if isinstance(self.estimator, str):
+            estimator = make_estimator(self.estimator, seed=self.random_state)
+        else:
+            estimator = clone(self.estimator)
+        settings = estimator.get_params()
+        for name, value in (("random_state", self.random_state), ("positive", sample.positive)):
+            if name in settings and settings[name] is None:
+                estimator.set_params(**{name: value})
+        return estimator
+
+
+def _class_weights(estimator: Any, fits: Fits) -> Array:
+    weights = compute_class_weight(estimator.class_weight, classes=fits.classes, y=fits.y)
+    if not (weights > 0).all():
+        light = fits.classes[weights.argmin()]
+        raise InputError(f"The class {light} has no weight: leave it out by --drop-class {light}.")
+    return weights
