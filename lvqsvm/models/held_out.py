@@ -95,7 +95,7 @@ class HeldOut(Model):
         return mix
 
     def selections(self, index: int, mix: Array) -> tuple[Array, Array, Array]:
-        """Falling thresholds for class `index`, with each one's purity and completeness in `mix`."""
+        """Falling thresholds for class `index`, with their purity and completeness in `mix`."""
         order = np.argsort(-self.probabilities[:, index], kind="stable")
         scores, known = self.probabilities[order, index], self.known[order]
         weights = mix / self.sizes
