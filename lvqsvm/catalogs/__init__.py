@@ -8,6 +8,7 @@ from typing import Any
 
 _HOMES = {
     "check_output": "writing",
+    "match_pairs": "matching",
     "open_catalog": "reading",
     "read_catalog": "reading",
     "scan": "streaming",
