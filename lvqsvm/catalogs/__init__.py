@@ -13,6 +13,7 @@ _HOMES = {
     "read_catalog": "reading",
     "scan": "streaming",
     "stream": "streaming",
+    "stream_on_cluster": "cluster",
     "write_catalog": "writing",
 }
 

@@ -1,15 +1,17 @@
 """An opened catalogue: what every reader gives and every command takes."""
 
 import dataclasses
-import difflib
 import gzip
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
+from lvqsvm.catalogs.arrays import Array, from_numbers
 from lvqsvm.errors import InputError
+from lvqsvm.models.names import find_name
 
 BATCH_ROWS = 1 << 17
 BATCH_BYTES = 1 << 24
@@ -22,13 +24,14 @@ class Catalog:
     """Columns that are known, and rows that are read on demand, as often as needed.
 
     ``read(names)`` gives batches with those columns, in that order. `n_rows` is an estimate for
-    delimited text.
+    delimited text. `parts` has a catalogue for each of `paths`, with the same schema.
     """
 
     paths: tuple[Path, ...]
     schema: pa.Schema
     n_rows: int
     read: Callable[[list[str]], Iterator[pa.RecordBatch]]
+    parts: tuple["Catalog", ...] = ()
 
     @classmethod
     def in_memory(cls, rows: pa.Table, *paths: Path) -> "Catalog":
@@ -55,13 +58,7 @@ class Catalog:
 
     def find(self, name: str) -> str:
         """The column called `name`, in any letter case if that leaves no doubt."""
-        if name in self.names:
-            return name
-        alike = [own for own in self.names if own.lower() == name.lower()]
-        if len(alike) == 1:
-            return alike[0]
-        nearest = alike or difflib.get_close_matches(name, self.names, 1, 0)
-        raise InputError(f"{self} has no column {name!r}; the nearest name is {nearest[0]!r}.")
+        return find_name(name, self.names, where=str(self))
 
     def batches(
         self, names: Iterable[str] | None = None, progress: Progress | None = None
@@ -78,9 +75,24 @@ class Catalog:
         """All the rows."""
         return pa.Table.from_batches(self.batches(), self.schema)
 
+    def no_rows(self) -> pa.RecordBatch:
+        """An empty batch with these columns."""
+        columns = [pa.nulls(0, field.type) for field in self.schema]
+        return pa.RecordBatch.from_arrays(columns, schema=self.schema)
+
+    def take(self, rows: Array, names: list[str]) -> pa.Table:
+        """Some columns of some rows, whose numbers ascend."""
+        taken, start = [self.no_rows().select(names)], 0
+        for batch in self.batches(names):
+            low, high = np.searchsorted(rows, (start, start + len(batch)))
+            taken.append(batch.take(from_numbers(rows[low:high] - start)))
+            start += len(batch)
+        return pa.Table.from_batches(taken)
+
 
 def described(name: str, kind: pa.DataType, **notes: Any) -> pa.Field:
-    """A column's field. Its notes are `unit`, `ucd`, `description` and `cells` (see `cells`)."""
+    """A column's field. Its notes are `unit`, `ucd` and `description`; `cells` for the text of
+    a file without types; and `partial` for a column that some of a catalogue's files lack."""
     return pa.field(name, kind, metadata={key: str(text) for key, text in notes.items() if text})
 
 

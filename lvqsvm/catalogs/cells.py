@@ -3,11 +3,14 @@
 A column of such cells has the note ``cells``: "number" if its file says so, and otherwise "any".
 """
 
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lvqsvm.catalogs.arrays import plain
-from lvqsvm.catalogs.catalog import described, note
+from lvqsvm.catalogs.catalog import Catalog, described, note
 
 NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
 _INTEGER = r"^[+-]?\d+$"
@@ -59,28 +62,57 @@ def _all_match(column: pa.Array, pattern: str) -> bool:
     )
 
 
-def _typed_column(column: pa.Array, declared: bool) -> pa.Array:
+def _kind(column: pa.Array, declared: bool) -> pa.DataType:
+    """The type that holds all these cells: null if none has a value."""
     cells = _respelled(column)
-    if cells.null_count == len(cells) and column.null_count < len(column) and not declared:
-        return column
-    if cells.null_count == len(cells) or not _all_match(cells, _INTEGER):
-        return cells.cast(pa.float64()) if _all_match(cells, NUMBER) else column
-    if declared or _all_match(cells, r"^(0|[+-]?[1-9]\d*|[+-]0)$"):
+    if cells.null_count == len(cells):
+        return pa.null()
+    if not _all_match(cells, _INTEGER):
+        return pa.float64() if _all_match(cells, NUMBER) else pa.string()
+    if declared or _all_match(cells, r"^[+-]?(0|[1-9]\d*)$"):
         for kind in (pa.int64(), pa.uint64()):
-            try:
-                return pc.utf8_ltrim(cells, "+").cast(kind)
-            except pa.ArrowInvalid:
-                continue
-    return column  # identifiers: a number would lose their leading zeros or their last digits
+            with suppress(pa.ArrowInvalid):
+                return _converted(column, kind).type
+    return pa.string()  # identifiers: a number would lose their leading zeros or last digits
+
+
+def _converted(column: pa.Array, kind: pa.DataType) -> pa.Array:
+    if kind == column.type:
+        return column
+    if kind == pa.float64():
+        return parse_numbers(column)
+    return pc.utf8_ltrim(_respelled(column), "+").cast(kind)
+
+
+def typed_catalog(catalog: Catalog, names: Iterable[str] | None = None) -> Catalog:
+    """`catalog` with each column of cells, or each named, as numbers if all its cells are."""
+    fields = {field.name: field for field in catalog.schema}
+    wanted = fields if names is None else names
+    kinds: dict[str, set[pa.DataType]] = {n: set() for n in wanted if note(fields[n], "cells")}
+    if not kinds:
+        return catalog
+    for batch in catalog.batches(kinds):
+        for field, column in zip(batch.schema, batch.columns, strict=True):
+            if pa.string() not in kinds[field.name]:
+                kinds[field.name].add(_kind(column, note(field, "cells") == "number"))
+    for name, met in kinds.items():
+        met.discard(pa.null())
+        if met <= {pa.int64(), pa.float64()} and len(met) != 1:
+            met = {pa.float64()}
+        fields[name] = settled(fields[name], met.pop() if len(met) == 1 else pa.string())
+
+    def read(names: list[str]) -> Iterator[pa.RecordBatch]:
+        schema = pa.schema(fields[name] for name in names)
+        for batch in catalog.read(names):
+            columns = map(_converted, batch.columns, schema.types)
+            yield pa.RecordBatch.from_arrays(list(columns), schema=schema)
+
+    return Catalog(catalog.paths, pa.schema(fields.values()), catalog.n_rows, read)
 
 
 def typed(rows: pa.Table) -> pa.Table:
-    """`rows` with each column of cells as integers or floats, if all its cells are such."""
-    for index, field in enumerate(rows.schema):
-        if note(field, "cells"):
-            column = _typed_column(plain(rows[index]), note(field, "cells") == "number")
-            rows = rows.set_column(index, settled(field, column.type), column)
-    return rows
+    """`typed_catalog` for rows in memory."""
+    return typed_catalog(Catalog.in_memory(rows)).load()
 
 
 def settled(field: pa.Field, kind: pa.DataType) -> pa.Field:

@@ -50,7 +50,7 @@ def _head(path: Path, first_line: int) -> tuple[list[str], float]:
 
 
 def _tables(path: Path) -> dict[int, tuple[str, bool]]:
-    """VizieR and SkyServer put several tables in a file. By first line: name, and if it has rows."""
+    """VizieR and SkyServer put several tables in a file. By first line: (name, has rows)."""
     names: dict[int, str] = {}
     filled, start = set(), 0
     with open_text(path) as file:

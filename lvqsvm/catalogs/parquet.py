@@ -62,7 +62,7 @@ def open_parquet(path: Path) -> Catalog:
 
 
 def _footer(schema: pa.Schema) -> dict[bytes, bytes]:
-    """What readers should see: text and not dictionaries, and units where astropy looks for them."""
+    """What readers should see: text and not dictionaries, and units where astropy looks."""
     schema = pa.schema(
         field.with_type(field.type.value_type) if pa.types.is_dictionary(field.type) else field
         for field in schema

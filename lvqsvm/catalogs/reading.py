@@ -1,7 +1,6 @@
 """Opening catalogues: one file in any format, or many files or folders as one."""
 
 import csv
-import dataclasses
 import os
 import re
 import zlib
@@ -95,11 +94,7 @@ def _open_one(path: Path, table: str | int | None) -> Catalog:
     if not catalog.names:
         raise InputError(f"{path} has no columns.")
 
-    def read(names: list[str]) -> Iterator[pa.RecordBatch]:
-        with plain_errors(path):
-            yield from catalog.read(names)
-
-    return dataclasses.replace(catalog, read=read)
+    return catalog
 
 
 def _files(path: Path) -> list[Path]:
@@ -118,9 +113,12 @@ def _files(path: Path) -> list[Path]:
     return sorted(found, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
 
 
-def _common_field(name: str, parts: list[Catalog]) -> pa.Field:
+def _common_field(name: str, all_parts: list[Catalog]) -> pa.Field:
     """The field that holds this column of all the files. Cells of a text file stay cells."""
+    parts = [part for part in all_parts if name in part.schema.names]
     common = parts[0].schema.field(name)
+    if len(parts) < len(all_parts):
+        common = common.with_metadata((common.metadata or {}) | {b"partial": b"yes"})
     for part in parts[1:]:
         field = part.schema.field(name)
         units = note(common, "unit"), note(field, "unit")
@@ -150,26 +148,37 @@ def _common_field(name: str, parts: list[Catalog]) -> pa.Field:
     return common
 
 
+def common_schema(parts: list[Catalog]) -> pa.Schema:
+    """The columns of all the parts, with types that hold each part's values."""
+    if all(part.schema.equals(parts[0].schema, check_metadata=True) for part in parts):
+        return parts[0].schema
+    names = dict.fromkeys(name for part in parts for name in part.names)
+    return pa.schema(_common_field(name, parts) for name in names)
+
+
 def conformed(part: Catalog, schema: pa.Schema) -> Catalog:
     """One file of several, with the column order and types that they share."""
 
+    def column(batch: pa.RecordBatch, field: pa.Field) -> pa.Array:
+        if batch.schema.get_field_index(field.name) < 0:
+            return pa.nulls(len(batch), field.type)
+        own = batch[field.name]
+        return own if own.type == field.type else plain(own).cast(field.type)
+
     def read(names: list[str]) -> Iterator[pa.RecordBatch]:
-        wanted = pa.schema(schema.field(name) for name in names)
-        for batch in part.read(names):
-            with plain_errors(part.paths[0]):
-                columns = [
-                    column if column.type == field.type else plain(column).cast(field.type)
-                    for column, field in zip(batch.columns, wanted, strict=True)
-                ]
-            yield pa.RecordBatch.from_arrays(columns, schema=wanted)
+        wanted, present = pa.schema(schema.field(name) for name in names), set(part.names)
+        with plain_errors(part.paths[0]):
+            for batch in part.read([name for name in names if name in present] or part.names[:1]):
+                yield pa.RecordBatch.from_arrays([column(batch, f) for f in wanted], schema=wanted)
 
     return Catalog(part.paths, schema, part.n_rows, read)
 
 
-def open_catalog(inputs: Inputs, table: str | int | None = None) -> Catalog:
+def open_catalog(inputs: Inputs, table: str | int | None = None, alike: bool = True) -> Catalog:
     """Open files and folders as one catalogue. Parquet, FITS and CSV rows are not read yet.
 
-    `table` chooses, by name or by number from 1, in a file that has several.
+    `table` chooses, by name or by number from 1, in a file that has several. Files whose columns
+    differ are refused if they must be `alike`; otherwise a column is null where a file lacks it.
     """
     if isinstance(inputs, Catalog):
         return inputs
@@ -177,18 +186,20 @@ def open_catalog(inputs: Inputs, table: str | int | None = None) -> Catalog:
     parts = [_open_one(file, table) for path in given for file in _files(Path(path))]
     if not parts:
         raise InputError("No catalogue was given; name at least one file.")
-    for part in parts[1:]:
+    for part in parts[1:] if alike else ():
         if odd := sorted(set(part.names) ^ set(parts[0].names)):
             raise InputError(
                 f"The columns of {parts[0]} and {part} differ ({', '.join(odd[:5])}"
                 f"{', ...' * (len(odd) > 5)} in only one); give them in separate runs."
             )
-    schema = pa.schema(_common_field(name, parts) for name in parts[0].names)
+    schema = common_schema(parts)
+    parts = [conformed(part, schema) for part in parts]
     return Catalog(
         tuple(part.paths[0] for part in parts),
         schema,
         sum(part.n_rows for part in parts),
-        lambda names: (batch for part in parts for batch in conformed(part, schema).read(names)),
+        lambda names: (batch for part in parts for batch in part.read(names)),
+        tuple(parts),
     )
 
 

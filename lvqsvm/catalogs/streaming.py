@@ -16,9 +16,10 @@ import numpy as np
 import pyarrow as pa
 
 from lvqsvm.catalogs.arrays import Array, from_codes, from_numbers, numbers
-from lvqsvm.catalogs.catalog import BATCH_ROWS, Catalog, Progress, free_name, note
+from lvqsvm.catalogs.catalog import BATCH_ROWS, Catalog, Progress, note
 from lvqsvm.catalogs.reading import Inputs, open_catalog
 from lvqsvm.catalogs.writing import check_output, is_delimited, write_batches
+from lvqsvm.models.tables import _spared
 
 Compute = Callable[[dict[str, Array], dict[str, str]], Mapping[str, Any]]
 Item = TypeVar("Item")
@@ -69,18 +70,15 @@ class Extension:
             if note(catalog.schema.field(own), "cells") and not keep_cells
         }
         new = compute({name: np.empty(0) for name in columns}, self.units)
-        # FITS readers ignore letter case, so FLAG would clash with flag.
-        clashing = {name.lower() for name in new}
         fields = []
-        for field in catalog.schema:
+        for field, name in zip(catalog.schema, _spared(catalog.names, list(new)), strict=True):
             if field.name in self.parsed:
                 from lvqsvm.catalogs.cells import settled
 
                 field = settled(field, pa.float64())
-            if field.name.lower() in clashing:
-                taken = {*catalog.names, *new, *self.summary.renamed.values()}
-                self.summary.renamed[field.name] = free_name(field.name, taken, "_input")
-            fields.append(field.with_name(self.summary.renamed.get(field.name, field.name)))
+            if name != field.name:
+                self.summary.renamed[field.name] = name
+            fields.append(field.with_name(name))
         self.schema = pa.schema(fields + [pa.field(name, _arrow(new[name]).type) for name in new])
 
     def values(self, batch: pa.RecordBatch) -> dict[str, Array]:

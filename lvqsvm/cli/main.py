@@ -19,6 +19,8 @@ COMMANDS: tuple[str, ...] = (
     "evaluate.evaluate",
 
     # Catalogues
+    "crossmatch.crossmatch",
+    "label.label",
 
     # Studies
 

@@ -7,6 +7,7 @@ A bitmap of the hashes in use fits the cache, and dismisses most points before a
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -20,9 +21,12 @@ _SLACK = 1e-9  # far above the rounding of a position: a circle's box never miss
 _RADIAN = math.pi / 180
 
 
-@inline
-def _is_position(ra: float, dec: float) -> bool:
+def is_position(ra: Any, dec: Any) -> Any:
+    """For numbers or arrays. RA may be a turn out of range; NaN and codes such as -999 fail."""
     return (abs(dec) <= 90) & (ra >= -360) & (ra <= 720)
+
+
+_is_position = inline(is_position)
 
 
 @inline
