@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from lvqsvm.catalogs.arrays import plain
 from lvqsvm.catalogs.catalog import Catalog, described, note
 
-NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
+NUMBER = r"^[+-]?((\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
 _INTEGER = r"^[+-]?\d+$"
 _NO_VALUE = r"^(?i:[+-]?nan|na|#?n/a|null|none|-+|\.+|\?|#(div/0|value|num|ref)!)$"
 

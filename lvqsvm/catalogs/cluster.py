@@ -221,7 +221,7 @@ def _read_found(record: Path) -> Found:
 def _identity(search: Search, catalog: Catalog) -> str:
     side, held = search.streamed, hashlib.sha256()
     for array in search.held:
-        held.update(array)
+        held.update(array.data)
     radius = side.radius and (side.radius.expression.source, side.radius.scale)
     return repr((held.hexdigest(), side.position, side.names, radius, catalog.schema, search.keep))
 

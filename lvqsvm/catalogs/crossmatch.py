@@ -106,10 +106,11 @@ def crossmatch(
         raise InputError(
             f"Give one --radius, or one for each of the {n_links} link(s), not {len(radii)}."
         )
-    links = [_sides(*sides[n : n + 2], radii[n % len(radii)], renames) for n in range(n_links)]
+    links = [_sides(sides[n], sides[n + 1], radii[n % len(radii)], renames) for n in range(n_links)]
     check_output(output, first.n_rows if keep_unmatched else 0)
 
-    report, added = [], Added(np.arange(0), pa.table({}), {})
+    report: list[Cases] = []
+    added = Added(np.arange(0), pa.table({}), {})
     going_on, reached = np.arange(0), first  # the rows of `added` that have a counterpart, and it
     for number, (start, end) in enumerate(links, 2):
         matches = search(dataclasses.replace(start, catalog=reached), end, end.catalog.names, run)

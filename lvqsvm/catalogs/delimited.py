@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from lvqsvm.catalogs.arrays import is_number, plain, text_bytes
-from lvqsvm.catalogs.catalog import Catalog, choose_table, extension, open_file
+from lvqsvm.catalogs.catalog import Catalog, batch_rows, choose_table, extension, open_file
 from lvqsvm.catalogs.cells import as_text, trimmed
 from lvqsvm.catalogs.layout import COMMA_NUMBER, Layout, find_layout, split
 from lvqsvm.errors import InputError
@@ -185,8 +185,10 @@ def write_delimited(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBa
     """CSV or TSV. Arrow's writer is not used, since it quotes all text, passed-on numbers too."""
     separator = "\t" if extension(path) == ".tsv" else ","
     header = [pa.array([name]) for name in schema.names]
+    step = batch_rows(100 * len(schema))  # text takes several times the room of numbers
+    parts = (batch.slice(n, step) for batch in batches for n in range(0, len(batch), step))
     with open_file(path, "wb") as file:
-        for columns in itertools.chain([header], (batch.columns for batch in batches)):
+        for columns in itertools.chain([header], (part.columns for part in parts)):
             cells = [_written(column, separator) for column in columns]
             lines = pc.binary_join_element_wise(*cells, separator, null_handling="replace")
             file.write(text_bytes(pc.binary_join_element_wise(lines, "\n", ""))[0])

@@ -146,7 +146,8 @@ def label(
     fields = [pa.field(name, pa.string()) for name in _OWN_COLUMNS[:-1]]
     fields.append(described(_OWN_COLUMNS[-1], pa.float64(), unit="arcsec"))
     for field in common_schema(brought):
-        values, places = [], np.full(len(keys), -1)
+        values: list[pa.Array] = []
+        places = np.full(len(keys), -1)
         for number, part in enumerate(brought):
             if field.name in part.names:
                 places[source == number] = counterpart[source == number] + sum(map(len, values))

@@ -17,6 +17,7 @@ COMMA_NUMBER = r"^([+-]?\d+),(\d+([eE][+-]?\d+)?)$"
 MAX_COLUMNS = 20_000
 
 _SAMPLE_ROWS = 200
+_USUAL_UNITS = {"deg", "degrees", "rad", "arcmin", "arcsec", "mas", "mag", "ct/s", "Jy", "mJy"}
 _THOUSANDS = r"[+-]?[1-9]\d{0,2},\d{3}$"
 
 
@@ -45,14 +46,12 @@ def _separator(lines: list[str]) -> tuple[str, int]:
     fits = {}
     for separator in "\t;|, ":
         widths = Counter(len(_cells(line, separator)) for line in lines)
-        fits[separator] = max(((n, width) for width, n in widths.items() if width > 1), default=())
+        fits[separator] = max([(0, 1), *((n, width) for width, n in widths.items() if width > 1)])
+    best = max("\t;|,", key=lambda separator: fits[separator][0])
     # Names and sexagesimal positions hold spaces, so any other separator that fits comes first.
-    for candidates in ("\t;|,", " "):
-        best = max(candidates, key=lambda separator: fits[separator][:1])
-        if fits[best] and 2 * fits[best][0] >= len(lines):
-            return best, fits[best][1]
-    best = max("\t;|,", key=lambda separator: fits[separator])
-    return best, fits[best][1] if fits[best] else 1
+    if 2 * fits[best][0] < len(lines) <= 2 * fits[" "][0]:
+        best = " "
+    return best, fits[best][1]
 
 
 def _is_number(cell: str) -> bool:
@@ -87,6 +86,21 @@ def _declared_columns(comments: list[str]) -> dict[str, dict[str, str]]:
     return columns
 
 
+def _units(lines: list[str], separator: str) -> tuple[dict[int, str], int]:
+    """The units in the two lines below the header, and how many of those lines are no data."""
+    ruled = ["-" in line and not line.strip("-;|, \t\n") for line in lines]
+    if not lines or (ruled[0] and not ruled[-1]):
+        return {}, len(lines[:1])
+    cells = [cell.strip("[]()") for cell in _cells(lines[0], separator)]
+    if any(map(_is_number, cells)):
+        return {}, 0
+    if ruled[-1] or _USUAL_UNITS.intersection(cells):
+        return {index: cell for index, cell in enumerate(cells) if cell.strip("-")}, 1 + any(
+            ruled[1:]
+        )
+    return {}, 0
+
+
 def _has_decimal_comma(rows: list[list[str]], separator: str) -> bool:
     """Whether 1,5 is a number here. Without semicolons, 1,234 alone does not tell."""
     cells = [cell for row in rows for cell in row]
@@ -114,7 +128,11 @@ def find_layout(path: Path, lines: list[str]) -> Layout:
     below = [rows[n] for n in body if n > first]
     comments = [lines[n] for n in filled if n < first and lines[n].startswith("#")]
     declared = _declared_columns(comments)
-    commented = _cells(comments[-1].lstrip("# "), separator) if comments else []
+    commented = _cells(comments[-1], separator) if comments else []
+    if commented[:1] == ["#"] and len(commented) > width:
+        del commented[0]
+    elif commented:
+        commented[0] = commented[0].lstrip("# ") or "#"
 
     names, start = rows[first], first + 1
     if len(declared) == width and not set(declared) & set(names):
@@ -125,12 +143,8 @@ def find_layout(path: Path, lines: list[str]) -> Layout:
         raise InputError(
             f"{path} has no header: add a row that names the columns above line {first + 1}."
         )
-    units: dict[int, str] = {}
-    for n in range(start, min(start + 2, len(lines))):  # VizieR: units, then a row of dashes
-        if re.fullmatch(r"[-\s;|,]*---[-\s;|,]*", lines[n]) and (declared or n == start):
-            units = dict(enumerate(_cells(lines[start], separator))) if n > start else {}
-            start = n + 1
-            break
+    units, n_lines = _units(lines[start : start + 2], separator)
+    start += n_lines
 
     fields: dict[str, pa.Field] = {}
     for index, name in enumerate(names):

@@ -12,7 +12,7 @@ from lvqsvm.catalogs.arrays import from_numbers, is_text, values
 from lvqsvm.catalogs.catalog import Catalog, batch_rows, described, note
 
 _ASTROPY_HEADER = b"table_meta_yaml"
-_PANDAS_INDEX = ("__index_level_0__", "__null_dask_index__")
+_DASK_INDEX = "__null_dask_index__"
 
 
 def _with_astropy_notes(schema: pa.Schema) -> list[pa.Field]:
@@ -20,7 +20,7 @@ def _with_astropy_notes(schema: pa.Schema) -> list[pa.Field]:
     header = (schema.metadata or {}).get(_ASTROPY_HEADER)
     if header is None or any(note(field, "unit") for field in schema):
         return list(schema)
-    import yaml
+    import yaml  # type: ignore[import-untyped, unused-ignore]
 
     columns = {column["name"]: column for column in yaml.load(header, yaml.BaseLoader)["datatype"]}
     return [
@@ -36,10 +36,11 @@ def _with_astropy_notes(schema: pa.Schema) -> list[pa.Field]:
 def open_parquet(path: Path) -> Catalog:
     with pq.ParquetFile(path) as file:
         stored, n_rows = file.schema_arrow, file.metadata.num_rows
+    location = path.absolute()  # a Dask worker has another working directory
     masks = {}  # astropy writes a column's mask as another column
     if _ASTROPY_HEADER in (stored.metadata or {}):
         masks = {name: f"{name}.mask" for name in stored.names if f"{name}.mask" in stored.names}
-    hidden = {*masks.values(), *_PANDAS_INDEX}
+    hidden = {*masks.values(), _DASK_INDEX}
     fields = {f.name: f.with_nullable(True) for f in _with_astropy_notes(stored)}
     schema = pa.schema(field for name, field in fields.items() if name not in hidden)
 
@@ -54,7 +55,7 @@ def open_parquet(path: Path) -> Catalog:
         wanted = names + [masks[name] for name in names if name in masks]
         selected = pa.schema(fields[name] for name in names)
         # Unbuffered, Arrow holds a whole row group, which may be the whole file.
-        with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 16) as file:
+        with pq.ParquetFile(location, pre_buffer=False, buffer_size=1 << 16) as file:
             for batch in file.iter_batches(batch_rows(10 * len(names)), None, wanted, False):
                 yield pa.RecordBatch.from_arrays([column(batch, n) for n in names], schema=selected)
 

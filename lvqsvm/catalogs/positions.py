@@ -91,14 +91,16 @@ class Position:
     def read(self, batch: pa.RecordBatch) -> tuple[Array, Array]:
         """RA and Dec in degrees, both NaN for a row that has no valid position."""
         angles = []
-        for names, scale, is_ra in zip((self.ra, self.dec), self.scales, (1, 0), strict=True):
+        for names, scale, is_ra in zip(
+            (self.ra, self.dec), self.scales, (True, False), strict=True
+        ):
             parts = [plain(batch[name]) for name in names]
             if len(parts) > 1:
-                angles.append(_from_parts(parts, bool(is_ra)))
+                angles.append(_from_parts(parts, is_ra))
             elif is_number(parts[0].type):
                 angles.append(np.multiply(numbers(parts[0]), scale, dtype=float))
             else:
-                angles.append(_from_text(parts[0], scale, bool(is_ra)))
+                angles.append(_from_text(parts[0], scale, is_ra))
         ra, dec = angles
         invalid = ~is_position(ra, dec)
         ra[invalid] = dec[invalid] = np.nan
@@ -165,9 +167,8 @@ def find_position(catalog: Catalog, given: Sequence[str] = ()) -> Position:
             return _of_columns(catalog, ras[0], decs[0])
     names = [field.name for field in fields]
     if {*_SPLIT_RA[:2], *_SPLIT_DEC[:3]} <= set(names):
-        return Position(
-            *(tuple(n for n in split if n in names) for split in (_SPLIT_RA, _SPLIT_DEC))
-        )
+        ra, dec = (tuple(n for n in split if n in names) for split in (_SPLIT_RA, _SPLIT_DEC))
+        return Position(ra, dec)
     pairs = _affixed(names)
     if len(pairs) == 1:
         return _of_columns(catalog, *pairs[0])

@@ -8,11 +8,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
 import pyarrow as pa
 
 from lvqsvm.catalogs.arrays import plain
-from lvqsvm.catalogs.catalog import Catalog, extension, note, open_file
+from lvqsvm.catalogs.catalog import Catalog, described, extension, note, open_file
 from lvqsvm.errors import InputError
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ def plain_errors(path: Path) -> Iterator[None]:
 
 def _open_by_format(path: Path, table: str | int | None) -> Catalog:
     with open_file(path) as file:
-        head = file.read(1 << 16).removeprefix(b"\xef\xbb\xbf")
+        head = file.read(1 << 16).removeprefix(b"\xef\xbb\xbf").replace(b"\r", b"\n")
     kind = next((kind for kind, start in _SIGNATURES.items() if re.match(start, head)), None)
     if extension(path) == ".dat" and kind is None and path.with_name("ReadMe").is_file():
         kind = "cds"
@@ -95,6 +96,24 @@ def _open_one(path: Path, table: str | int | None) -> Catalog:
         raise InputError(f"{path} has no columns.")
 
     return catalog
+
+
+def _with_keys(part: Catalog, folder: Path) -> Catalog:
+    """Partitioning by a column moves it from the files into folder names such as ``zone=12``."""
+    names = (name.partition("=") for name in part.paths[0].relative_to(folder).parent.parts)
+    keys = {key: unquote(value) for key, _, value in names if value and key not in part.names}
+    if not keys:
+        return part
+    schema = pa.schema([*part.schema, *(described(key, pa.string(), cells="any") for key in keys)])
+
+    def read(names: list[str]) -> Iterator[pa.RecordBatch]:
+        for batch in part.read([name for name in names if name not in keys] or part.names[:1]):
+            columns = [
+                pa.repeat(keys[name], len(batch)) if name in keys else batch[name] for name in names
+            ]
+            yield pa.RecordBatch.from_arrays(columns, schema=pa.schema(map(schema.field, names)))
+
+    return Catalog(part.paths, schema, part.n_rows, read)
 
 
 def _files(path: Path) -> list[Path]:
@@ -183,7 +202,11 @@ def open_catalog(inputs: Inputs, table: str | int | None = None, alike: bool = T
     if isinstance(inputs, Catalog):
         return inputs
     given = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-    parts = [_open_one(file, table) for path in given for file in _files(Path(path))]
+    parts = [
+        _with_keys(_open_one(file, table), path)
+        for path in map(Path, given)
+        for file in _files(path)
+    ]
     if not parts:
         raise InputError("No catalogue was given; name at least one file.")
     for part in parts[1:] if alike else ():

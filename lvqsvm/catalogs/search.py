@@ -109,7 +109,7 @@ class Side:
         """The rows on the sky, and how many of those wanted have no valid position or radius."""
         ra, dec = self.position.read(batch)
         radius = self.radius.read(batch) if self.radius else np.zeros(len(ra))
-        bad, wanted = np.isnan(ra + radius), np.True_
+        bad, wanted = np.isnan(ra + radius), np.ones(len(ra), bool)
         if self.condition:
             from lvqsvm.catalogs.tables import numpy_column
 

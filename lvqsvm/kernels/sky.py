@@ -49,7 +49,7 @@ def _cell(ra: float, dec: float, n_zones: float) -> tuple[float, float]:
 
 
 @inline
-def _hash(zone: float, cell: float, bitmap: Array) -> int:
+def _hash(zone: float, cell: float, bitmap: Array) -> np.uint32:
     """A bit of `bitmap`, whose length is a power of two. 32-bit products run in vector lanes."""
     mixed = np.uint32(np.int32(zone) * 0x9E3779B1 + np.int32(cell))
     mixed = np.uint32((mixed ^ (mixed >> np.uint32(15))) * np.uint32(0x85EBCA6B))
@@ -130,7 +130,7 @@ def _screen(ra: Array, dec: Array, n_zones: float, bitmap: Array, scratch: Array
         bit = bits[i]
         bits[count], rows[count] = bit, i
         count = np.uint32(count + ((bitmap[bit >> np.uint32(5)] >> (bit & np.uint32(31))) & 1))
-    return count
+    return int(count)
 
 
 @inline
