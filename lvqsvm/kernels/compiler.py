@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
 
 from lvqsvm.kernels.cache import KernelCache
@@ -35,9 +36,28 @@ def brief_kernel(function: Function) -> Function:
     return _cached(function)
 
 
+def routine(function: Function) -> Function:
+    """A large piece of several kernels, which call it. Python cannot."""
+    return numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function)
+
+
 def inline(function: Function) -> Function:
     """A piece of a kernel, compiled into its callers. Python cannot call it."""
     return numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function)
+
+
+def view(function: Function) -> Function:
+    """A piece that returns part of an array, which only code pasted into its caller may do."""
+    return numba.njit(**_OPTIONS, inline="always")(function)
+
+
+def c_function(function: Callable[..., Any], signature: Any) -> Any:
+    """`function` compiled now, with C's calling convention. A closure is not cached."""
+    compiled = CFunc(function, (signature.args, signature.return_type), {}, {"_nrt": False})
+    if function.__closure__ is None:
+        compiled._cache = KernelCache(function)
+    compiled.compile()
+    return compiled
 
 
 if hasattr(os, "register_at_fork"):

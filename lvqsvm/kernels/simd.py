@@ -11,9 +11,11 @@ lane. `register` and `strip` make one; other helpers take a vector `like` to lea
 Vectors run along an array's last axis, which must be contiguous; an index is an integer or a tuple.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -38,12 +40,23 @@ STRIP_LANES = 64
 _INT32 = ir.IntType(32)
 
 
+@functools.cache
 def _sizes() -> tuple[int, int]:
     """Bytes in a register and in a strip. Four strips of sums must fit half the registers."""
     from numba.core.registry import cpu_target
 
     features = cpu_target.target_context.codegen().magic_tuple()[2]
     return (64, 256) if "+avx512f" in features else (32, 64)
+
+
+def register_width(dtype: Any) -> int:
+    """For Python code that lays out arrays: the lanes of `dtype` in a `register`."""
+    return _sizes()[0] // np.dtype(dtype).itemsize
+
+
+def strip_width(dtype: Any) -> int:
+    """For Python code that lays out arrays: the lanes of `dtype` in a `strip`."""
+    return _sizes()[1] // np.dtype(dtype).itemsize
 
 
 def _zeros(array: Any, n_bytes: int) -> Any:
@@ -61,6 +74,12 @@ def register(typing: Any, array: Any) -> Any:
 def strip(typing: Any, array: Any) -> Any:
     """Zeros of `array`'s type that fill several registers: enough work to hide their latency."""
     return _zeros(array, _sizes()[1])
+
+
+@intrinsic
+def one_lane(typing: Any, array: Any) -> Any:
+    """A zero of `array`'s type as a vector, so that code for many rows also serves one."""
+    return _zeros(array, array.dtype.bitwidth // 8)
 
 
 @intrinsic

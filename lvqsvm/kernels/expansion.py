@@ -1,0 +1,221 @@
+"""Kernel expansions, sum_v coef_v K(x, v): the SVM's decision function and the RBF network's.
+
+Rows and vectors are *prepared* alike: centred, scaled to z, and given an offset at their end.
+Every kernel is then a function of z . z' + offset + offset'.
+
+=============== =================== ============ =======================
+form            z                   offset       function
+=============== =================== ============ =======================
+LINEAR          x                   0            itself
+POLYNOMIAL      sqrt(gamma) x       coef0 / 2    its power
+SIGMOID         sqrt(gamma) x       coef0 / 2    tanh
+GAUSSIAN        sqrt(2 gamma') x    -|z|^2 / 2   2^., gamma' = gamma / ln 2
+=============== =================== ============ =======================
+
+FAR_GAUSSIAN is GAUSSIAN by differences, for vectors so far out that dot products would cancel.
+A *shape* is the pair (form, degree).
+"""
+
+import numpy as np
+
+from lvqsvm.kernels.arrays import Array
+from lvqsvm.kernels.compiler import inline, kernel, routine
+from lvqsvm.kernels.elementary import exp2, tanh
+from lvqsvm.kernels.simd import (
+    Vector,
+    absolute,
+    fma,
+    lane_sum,
+    load,
+    load_part,
+    register,
+    splat,
+    store,
+    store_part,
+    strip,
+    width,
+)
+from lvqsvm.kernels.state import METHOD, part
+from lvqsvm.kernels.tiles import (
+    distances,
+    load_tile,
+    panel_distances,
+    panel_products,
+    products,
+    store_columns,
+    transpose_rows,
+)
+
+LINEAR, POLYNOMIAL, SIGMOID, GAUSSIAN, FAR_GAUSSIAN = range(5)
+
+BLOCK = 24
+"""The vectors whose kernel values are held, and summed in float32, at once. A multiple of 4."""
+
+Shape = tuple[int, int]
+
+
+@inline
+def power(base: Vector, exponent: int) -> Vector:
+    """`base` to a whole `exponent`, by squaring."""
+    result = splat(1, base)
+    while exponent:
+        if exponent & 1:
+            result *= base
+        base, exponent = base * base, exponent >> 1
+    return result
+
+
+@inline
+def _activate(shape: Shape, value: Vector) -> Vector:
+    form, degree = shape
+    if form == GAUSSIAN:
+        return exp2(value)
+    if form == FAR_GAUSSIAN:
+        return exp2(value * -0.5)
+    if form == POLYNOMIAL:
+        return power(value, degree)
+    return tanh(value) if form == SIGMOID else value
+
+
+@routine
+def kernel_block(
+    shape: Shape, tile: Array, vectors: Array, first: int, stop: int, out: Array
+) -> None:
+    """``out[v - first]`` = K(the tile's prepared rows, vector v), for at most `BLOCK` vectors."""
+    like, n_features = strip(tile), vectors.shape[1] - 1
+    if shape[0] == FAR_GAUSSIAN:
+        distances(tile, n_features, vectors, first, stop, False, out)
+    else:
+        products(tile, vectors, first, stop, load(tile, (n_features, 0), like), out)
+    if shape[0] == GAUSSIAN:  # the usual case, with no choice left inside its loop
+        for i in range(stop - first):
+            store(out, (i, 0), exp2(load(out, (i, 0), like)))
+    else:
+        for i in range(stop - first):
+            store(out, (i, 0), _activate(shape, load(out, (i, 0), like)))
+
+
+@inline
+def weighted_sum(block: Array, coefs: Array, first: int, stop: int) -> Vector:
+    """The sum of ``coefs[v] * block[v - first]``."""
+    even = odd = strip(block)
+    for v in range(first, stop - 1, 2):
+        even = fma(load(block, (v - first, 0), even), coefs[v], even)
+        odd = fma(load(block, (v - first + 1, 0), odd), coefs[v + 1], odd)
+    if (stop - first) & 1:
+        even = fma(load(block, (stop - 1 - first, 0), even), coefs[stop - 1], even)
+    return even + odd
+
+
+@kernel
+def prepare(rows: Array, recipe: tuple, out: Array, norms: Array) -> None:
+    """Write the prepared form of `rows` to `out`, and each |z|^2 to `norms`."""
+    centre, scale, per_norm, constant = recipe
+    like, n_features = register(out), rows.shape[1]
+    for i in range(len(rows)):
+        squares = like
+        for j in range(0, n_features, width(like)):
+            left = n_features - j
+            z = (load_part(rows, (i, j), left, like) - load_part(centre, j, left, like)) * scale
+            store_part(out, (i, j), left, z)
+            squares = fma(z, z, squares)
+        norms[i] = lane_sum(squares)
+        out[i, n_features] = per_norm * norms[i] + constant
+
+
+@inline
+def _prepare_tile(rows: Array, start: int, recipe: tuple, raw: Array, tile: Array) -> Vector:
+    centre, scale, per_norm, constant = recipe
+    norms = load_tile(rows, start, centre, scale, raw, tile)
+    store(tile, (rows.shape[1], 0), fma(norms, per_norm, constant))
+    return norms
+
+
+@routine
+def expand_strip(rows: Array, start: int, plan: tuple, work: tuple) -> Vector:
+    """Fill `totals` with the outputs for a strip of rows; give their squared prepared norms.
+
+    Vectors come in groups. In group g, row s of `coefs` adds to output ``targets[g, s]``. `masses`
+    gets each output's sum of magnitudes, provided that a group's coefficients share their sign.
+    """
+    shape, recipe, vectors, coefs, bounds, targets, intercepts = plan
+    raw, totals, masses, _, tile, block = work
+    like = strip(tile)
+    norms = _prepare_tile(rows, start, recipe, raw, tile)
+    for output in range(len(totals)):
+        store(totals, (output, 0), splat(intercepts[output], load(totals, (0, 0), like)))
+        store(masses, (output, 0), like)
+    for group in range(len(targets)):
+        for first in range(bounds[group], bounds[group + 1], BLOCK):
+            stop = min(first + BLOCK, bounds[group + 1])
+            kernel_block(shape, tile, vectors, first, stop, block)
+            for slot in range(len(coefs)):
+                at, value = (targets[group, slot], 0), weighted_sum(block, coefs[slot], first, stop)
+                store(totals, at, load(totals, at, like) + value)
+                store(masses, at, load(masses, at, like) + absolute(value))
+    return norms
+
+
+@kernel
+def expand(rows: Array, plan: tuple, work: tuple, out: Array) -> None:
+    """Write each row's outputs to `out`; NaN for a row that is not finite."""
+    for start in range(0, len(rows), width(strip(work[4]))):
+        norms = expand_strip(rows, start, plan, work)
+        store_columns(work[1], out, start, norms < np.inf)
+
+
+@routine
+def gram_strip(
+    shape: Shape, tile: Array, vectors: Array, block: Array, out: Array, column: int
+) -> None:
+    """``out[v, column + i]`` = K(vector v, the tile's row i), as far as `out` goes."""
+    like = strip(tile)
+    for first in range(0, len(vectors), BLOCK):
+        stop = min(first + BLOCK, len(vectors))
+        kernel_block(shape, tile, vectors, first, stop, block)
+        for v in range(first, stop):
+            store_part(out, (v, column), out.shape[1] - column, load(block, (v - first, 0), like))
+
+
+@kernel
+def gram(shape: Shape, left: Array, right: Array, work: tuple, out: Array) -> None:
+    """``out[i, j]`` = K(left[i], right[j]), for prepared rows."""
+    tile, block = work
+    lanes = width(strip(tile))
+    for start in range(0, len(right), lanes):
+        transpose_rows(right, start, min(lanes, len(right) - start), tile)
+        gram_strip(shape, tile, left, block, out, start)
+
+
+@routine
+def expand_row(state: Array, x: Array, totals: Array) -> None:
+    """`expand_strip` for one row, which is prepared in place. Lanes run across the vectors.
+
+    Each group is padded to whole strips, and `bounds` counts strips.
+    """
+    settings, centre, panel = part(state, METHOD), part(state, METHOD + 1), part(state, METHOD + 2)
+    coefs, bounds = part(state, METHOD + 3), part(state, METHOD + 4)
+    targets, intercepts = part(state, METHOD + 5), part(state, METHOD + 6)
+    shape, scale, constant = (
+        (int(settings[0, 0]), int(settings[0, 1])),
+        settings[0, 2],
+        settings[0, 3],
+    )
+    like, n_slots = strip(panel), len(coefs)
+    for j in range(len(x)):
+        x[j] = (x[j] - centre[0, j]) * scale
+    for output in range(len(totals)):
+        totals[output, 0] = intercepts[0, output]
+    for group in range(len(targets)):
+        first_slot = like
+        for number in range(int(bounds[0, group]), int(bounds[0, group + 1])):
+            if shape[0] == FAR_GAUSSIAN:
+                values = panel_distances(panel, number, x)
+            else:
+                values = panel_products(panel, number, x) + constant
+            values, column = _activate(shape, values), number * width(like)
+            first_slot = fma(values, load(coefs, (0, column), like), first_slot)
+            for slot in range(1, n_slots):
+                term = lane_sum(values * load(coefs, (slot, column), like))
+                totals[int(targets[group, slot]), 0] += term
+        totals[int(targets[group, 0]), 0] += lane_sum(first_slot)

@@ -1,0 +1,197 @@
+"""Tiles: a strip of rows, transposed, so that vector lanes run across rows and not features.
+
+``tile[j]`` holds feature j of every row in the strip. A *vector* (a prototype, a support vector, a
+unit's weights) is a plain row with one more number at its end, which is added to its dot products.
+A *panel* is the other way round, for one row against many vectors: their tiles, stacked.
+"""
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from lvqsvm.kernels.arrays import Array, aligned_zeros
+from lvqsvm.kernels.compiler import inline, routine
+from lvqsvm.kernels.simd import (
+    Vector,
+    fma,
+    load,
+    register,
+    splat,
+    store,
+    store_part,
+    strip,
+    strip_width,
+    transpose_square,
+    where,
+    width,
+)
+
+Four = tuple[Vector, Vector, Vector, Vector]
+
+
+def new_tiles(dtype: DTypeLike, wide: list[int], narrow: list[int]) -> tuple[Array, ...]:
+    """Workspace with the lanes of a strip of `dtype`: float64 tiles, then tiles of `dtype`."""
+    lanes = strip_width(dtype)
+    tiles = []
+    for kind, heights in ((np.float64, wide), (dtype, narrow)):
+        block, top = aligned_zeros((sum(heights), lanes), kind), 0
+        for height in heights:
+            tiles.append(block[top : top + height])
+            top += height
+    return tuple(tiles)
+
+
+def to_panel(vectors: Array, padding: float = 0.0) -> Array:
+    """The panel of `vectors`, its last strip filled up with `padding`."""
+    lanes, (count, n_features) = strip_width(vectors.dtype), vectors.shape
+    padded = np.full((-(-count // lanes) * lanes, n_features), padding, vectors.dtype)
+    padded[:count] = vectors
+    panel = aligned_zeros((len(padded) // lanes, n_features, lanes), vectors.dtype)
+    panel[...] = padded.reshape(-1, lanes, n_features).transpose(0, 2, 1)
+    return panel.reshape(-1, lanes)
+
+
+def from_panel(panel: Array, count: int, n_features: int) -> Array:
+    """The inverse of `to_panel`, as a new float64 array."""
+    strips = panel.reshape(-1, n_features, panel.shape[1]).transpose(0, 2, 1)
+    return np.array(strips.reshape(-1, n_features)[:count], float, order="C")
+
+
+@routine
+def transpose_rows(rows: Array, start: int, count: int, tile: Array) -> None:
+    """Put `count` rows from `start` on into `tile`. Its other lanes keep what they held."""
+    side, n_features = width(register(rows)), rows.shape[1]
+    for i in range(0, count, side):
+        for j in range(0, n_features, side):
+            transpose_square(rows, (start + i, j), (count - i, n_features - j), tile, (j, i))
+
+
+@inline
+def load_tile(
+    rows: Array, start: int, centre: Array, scale: float, raw: Array, tile: Array
+) -> Vector:
+    """Fill `tile` with ``(rows - centre) * scale`` from `start` on; give the squared norms.
+
+    The float64 tile `raw` lets the centre be taken off before any rounding to float32. A norm is
+    finite only if its row is, which saves a pass over the data to validate it.
+    """
+    like = strip(tile)
+    transpose_rows(rows, start, min(width(like), len(rows) - start), raw)
+    norms = like
+    for j in range(rows.shape[1]):
+        values = splat((load(raw, (j, 0), like) - centre[j]) * scale, like)
+        store(tile, (j, 0), values)
+        norms = fma(values, values, norms)
+    return norms
+
+
+@inline
+def store_columns(tile: Array, out: Array, start: int, usable: Vector) -> None:
+    """Write each lane of `tile` to a row of `out`, from `start` on; NaN where not `usable`."""
+    count, n_columns = min(width(usable), len(out) - start), out.shape[1]
+    for j in range(n_columns):
+        store(tile, (j, 0), where(usable, load(tile, (j, 0), usable), np.nan))
+    for i in range(count):
+        for j in range(n_columns):
+            out[start + i, j] = tile[j, i]
+
+
+@inline
+def store_labels(labels: Array, start: int, values: Vector) -> None:
+    """Write a strip of class indices, as far as `labels` goes."""
+    store_part(labels, start, len(labels) - start, values)
+
+
+@inline
+def four_products(tile: Array, vectors: Array, first: int, last: int, base: Vector) -> Four:
+    """`base` plus the tile's dot products with four vectors. Past `last`, `last` is repeated.
+
+    Four at once use each load of the tile four times, which keeps the multipliers busy.
+    """
+    n = vectors.shape[1] - 1
+    v0, v1, v2, v3 = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
+    s0, s1 = base + vectors[v0, n], base + vectors[v1, n]
+    s2, s3 = base + vectors[v2, n], base + vectors[v3, n]
+    for j in range(n):
+        x = load(tile, (j, 0), base)
+        s0, s1 = fma(x, vectors[v0, j], s0), fma(x, vectors[v1, j], s1)
+        s2, s3 = fma(x, vectors[v2, j], s2), fma(x, vectors[v3, j], s3)
+    return s0, s1, s2, s3
+
+
+@routine
+def products(tile: Array, vectors: Array, first: int, stop: int, base: Vector, out: Array) -> None:
+    """``out[v - first]`` = `base` + tile . vector v. `out` needs three spare rows."""
+    for v in range(first, stop, 4):
+        s0, s1, s2, s3 = four_products(tile, vectors, v, stop - 1, base)
+        store(out, (v - first, 0), s0)
+        store(out, (v - first + 1, 0), s1)
+        store(out, (v - first + 2, 0), s2)
+        store(out, (v - first + 3, 0), s3)
+
+
+@inline
+def _add_square(total: Vector, difference: Vector, skip_nan: bool) -> Vector:
+    if skip_nan:
+        difference = where(difference == difference, difference, 0.0)
+    return fma(difference, difference, total)
+
+
+@routine
+def distances(
+    tile: Array, n_features: int, vectors: Array, first: int, stop: int, skip_nan: bool, out: Array
+) -> None:
+    """``out[v - first]`` = squared distances to vector v, by differences: nothing cancels.
+
+    Zhang & Zhao (2004), Eq. 3. `out` needs one spare row.
+    """
+    like = strip(tile)
+    for v in range(first, stop, 2):
+        other, s0, s1 = min(v + 1, stop - 1), like, like
+        for j in range(n_features):
+            x = load(tile, (j, 0), like)
+            s0 = _add_square(s0, x - vectors[v, j], skip_nan)
+            s1 = _add_square(s1, x - vectors[other, j], skip_nan)
+        store(out, (v - first, 0), s0)
+        store(out, (v - first + 1, 0), s1)
+
+
+@inline
+def panel_distances(panel: Array, number: int, x: Array) -> Vector:
+    """Squared distances from `x`, without its NaNs, to one strip of a panel.
+
+    They equal those of `distances` to the last bit, so ties fall the same way.
+    """
+    total = strip(panel)
+    for j in range(len(x)):
+        if x[j] == x[j]:
+            total = _add_square(total, load(panel, (number * len(x) + j, 0), total) - x[j], False)
+    return total
+
+
+@inline
+def panel_products(panel: Array, number: int, x: Array) -> Vector:
+    """Dot products of `x` with one strip of a panel."""
+    total = strip(panel)
+    for j in range(len(x)):
+        total = fma(load(panel, (number * len(x) + j, 0), total), x[j], total)
+    return total
+
+
+@inline
+def fill(tile: Array, height: int, value: Vector) -> None:
+    """Set the first `height` rows of `tile` to `value`."""
+    for i in range(height):
+        store(tile, (i, 0), value)
+
+
+@inline
+def two_greatest(tile: Array, height: int, like: Vector) -> tuple[Vector, Vector]:
+    """Each lane's row of greatest value, the first among equals, and its lead over the next."""
+    best = load(tile, (0, 0), like)
+    second, winner = splat(-np.inf, best), splat(0, best)
+    for i in range(1, height):
+        value = load(tile, (i, 0), like)
+        wins = value > best
+        second = where(wins, best, where(value > second, value, second))
+        best, winner = where(wins, value, best), where(wins, i, winner)
+    return winner, best - second

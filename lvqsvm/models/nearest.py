@@ -1,0 +1,82 @@
+"""A set of tagged vectors, laid out for the nearest-vector kernels."""
+
+from functools import cached_property
+
+import numpy as np
+
+from lvqsvm.kernels import nearest
+from lvqsvm.kernels.arrays import Array, aligned_zeros, native, round_up
+from lvqsvm.kernels.simd import strip_width
+from lvqsvm.kernels.threads import for_rows
+from lvqsvm.kernels.tiles import new_tiles
+
+_NO_SCORES = np.empty((0, 1))
+_MOST_MARK_BITS = 14
+
+
+class NearestVectors:
+    """Finds the tag that the `k` nearest of `vectors` vote for; by default, a vector's index."""
+
+    def __init__(
+        self, vectors: Array, tags: Array | None = None, k: int = 1, skip_nan: bool = False
+    ) -> None:
+        self.vectors, self.k, self.skip_nan = native(vectors, np.float64), k, skip_nan
+        self.tags = (
+            np.arange(len(vectors), dtype=np.int32) if tags is None else tags.astype(np.int32)
+        )
+        self.row_cost = (len(vectors) + 16) * (vectors.shape[1] + 2 * k) / 100
+
+    @property
+    def screens(self) -> bool:
+        """Whether marks leave float32 enough digits, and there is a vector to beat."""
+        marks = self.tags.max() if self.k == 1 else len(self.tags)
+        return self.k < len(self.tags) and marks < 2**_MOST_MARK_BITS
+
+    @cached_property
+    def _screen_plan(self) -> tuple:
+        count, n_features = self.vectors.shape
+        centre = self.vectors.mean(axis=0)
+        centred = self.vectors - centre
+        scale = 1 / max(float(np.abs(centred).max()), 1e-300)
+        centred *= scale
+        # The kernel takes four vectors at a time. The spare ones are farther than any row.
+        vectors = np.zeros((round_up(count, 4), n_features + 1), np.float32)
+        vectors[:count, :-1], vectors[:, -1] = -2 * centred, 1e37
+        vectors[:count, -1] = np.einsum("ij,ij->i", centred, centred)
+        marks = np.zeros(len(vectors), np.int32)
+        marks[:count] = self.tags if self.k == 1 else np.arange(count)
+        return centre, scale, vectors, marks, 2 ** int(marks.max()).bit_length() - 1, self.tags
+
+    def screen(self, rows: Array, tags: Array) -> int:
+        """Fill `tags` in float32, on this thread. Nonzero means that some are in doubt."""
+        k, n_features, plan = self.k, rows.shape[1], self._screen_plan
+        n_ranked, n_keys = round_up(k + 1, 2), len(plan[2]) if k > 1 else 0
+        integers = aligned_zeros((k + n_ranked + n_keys, strip_width(np.float32)), np.int32)
+        found, ranked, keys = integers[:k], integers[k : k + n_ranked], integers[k + n_ranked :]
+        work = (*new_tiles(np.float32, [n_features], [n_features]), keys, ranked, found)
+        return nearest.screen(rows, plan, work, tags)
+
+    def search(self, rows: Array, tags: Array, scores: Array = _NO_SCORES) -> None:
+        """Fill `tags` in float64, and `scores` if it has rows, on this thread."""
+        n_classes = max(2, scores.shape[1]) if len(scores) else 0
+        heights = [rows.shape[1], nearest.BLOCK, self.k, self.k, n_classes, n_classes]
+        plan = self.vectors, self.tags, self.skip_nan
+        nearest.search(rows, plan, new_tiles(np.float64, heights, []), tags, scores)
+
+    def find(self, X: Array, screen: bool = True) -> Array:
+        """The winning tag for each row of `X`, as int32, on all threads; -1 if it is not finite."""
+        found = np.empty(len(X), np.int32)
+        screen = screen and self.screens
+
+        def task(start: int, stop: int) -> None:
+            rows, tags = native(X[start:stop]), found[start:stop]
+            if not screen:
+                self.search(native(rows, np.float64), tags)
+            elif self.screen(rows, tags):
+                doubtful = (tags < 0).nonzero()[0]
+                settled = tags[doubtful]
+                self.search(native(rows[doubtful], np.float64), settled)
+                tags[doubtful] = settled
+
+        for_rows(task, len(X), self.row_cost, multiple=32)
+        return found
