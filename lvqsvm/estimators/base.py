@@ -1,0 +1,188 @@
+"""What the estimators share: validation, class weights, progress and prediction."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import StrOptions
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from lvqsvm.errors import InputError
+from lvqsvm.kernels.arrays import Array, native
+from lvqsvm.models.classifier import Classifier
+from lvqsvm.models.rows import as_numbers, not_finite
+
+STEP_NANOSECONDS = 50_000_000
+"""About the longest that a compiled training step runs before Python can see Ctrl-C."""
+
+
+SHARED_CONSTRAINTS = {
+    "class_weight": [None, StrOptions({"balanced"}), dict],
+    "callback": [None, callable],
+}
+
+
+class Progress(NamedTuple):
+    """What a `callback` gets. `value` is the method's learning curve; `total` may be unknown."""
+
+    step: int
+    total: int | None
+    value: float
+
+
+Callback = Callable[[Progress], Any]
+
+
+class LearningCurve:
+    """Records a fit's progress, and passes it to the user's callback."""
+
+    def __init__(self, callback: Callback | None, total: int | None = None) -> None:
+        self.callback, self.total, self.stopped = callback, total, False
+        self.points: list[tuple[int, float]] = []
+
+    def report(self, step: int, value: float) -> bool:
+        """Add a point; True means that the callback has asked to stop."""
+        self.points.append((step, value))
+        if self.callback is not None and self.callback(Progress(step, self.total, value)) is True:
+            self.stopped = True
+        return self.stopped
+
+    def as_array(self) -> Array:
+        """A row of (step, value) for each report."""
+        return np.array(self.points, float).reshape(-1, 2)
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    """NumPy's quicker generator, seeded by any of scikit-learn's forms of `random_state`."""
+    if not isinstance(random_state, int | np.integer):
+        random_state = check_random_state(random_state).randint(2**31)
+    return np.random.default_rng(random_state)
+
+
+def unmasked(X: Any) -> Any:
+    """`X` with NaN for masked cells, whose hidden values scikit-learn would take for data."""
+    return as_numbers(X) if isinstance(X, np.ma.MaskedArray) else X
+
+
+def encode_labels(y: Array) -> tuple[Array, Array]:
+    """The sorted classes, and each label's index among them."""
+    if y.dtype.kind in "OT":
+        y = np.array(y.tolist())  # sorting Python objects is slow
+    if y.dtype.kind not in "iubUS":
+        check_classification_targets(y)
+    classes = np.unique(y)
+    return classes, np.searchsorted(classes, y)
+
+
+def require_two_classes(classes: Array) -> None:
+    """Refuse a training set of one class."""
+    if len(classes) < 2:
+        raise InputError(
+            f"The training rows hold only one class, {classes[0]}: give two classes or more."
+        )
+
+
+def class_weights(
+    setting: Any, classes: Array, codes: Array, weights: Array | None = None
+) -> Array:
+    """A weight for each class, from a `class_weight` of None, "balanced" or a dict."""
+    if setting is None:
+        return np.ones(len(classes))
+    if isinstance(setting, str):
+        totals = np.bincount(codes, weights, len(classes))
+        return totals.sum() / len(classes) / np.where(totals > 0, totals, 1)
+    labels = classes.tolist()
+    unknown = [label for label in setting if label not in labels]
+    if unknown and any(label not in setting for label in labels):
+        raise InputError(f"class_weight names {unknown[0]!r}, which is not among {labels}.")
+    found = np.array([setting.get(label, 1.0) for label in labels], float)
+    for label, weight in zip(labels, found, strict=True):
+        if not 0 < weight < np.inf:
+            raise InputError(
+                f"class_weight gives {label!r} {weight}: use a positive weight, or drop its rows."
+            )
+    return found
+
+
+class FrozenClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier whose `fit` ends in a frozen `model_`, which makes every prediction."""
+
+    model_: Classifier
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    @property
+    def classes_(self) -> Array:
+        """The labels, sorted."""
+        return self.model_.classes
+
+    def _checked_data(self, X: Any, y: Any, reset: bool = True) -> tuple[Array, Array]:
+        """Check the parameters and the data; give native float rows, and the labels."""
+        self._validate_params()
+        if np.ma.is_masked(y):
+            raise InputError("Some labels are masked: leave those rows out.")
+        finite = "allow-nan" if self.__sklearn_tags__().input_tags.allow_nan else True
+        X, y = validate_data(
+            self,
+            _numeric(X),
+            y,
+            reset=reset,
+            dtype=(np.float64, np.float32),
+            ensure_all_finite=finite,
+        )
+        return native(X), y
+
+    def _training_data(self, X: Any, y: Any) -> tuple[Array, Array, Array]:
+        """The checked rows, their class indices, and the classes."""
+        X, y = self._checked_data(X, y)
+        classes, codes = encode_labels(y)
+        require_two_classes(classes)
+        return X, codes, classes
+
+    def _names(self) -> tuple[str, ...]:
+        return tuple(getattr(self, "feature_names_in_", ()))
+
+    def _rows(self, X: Any) -> Array:
+        """Rows to predict. The kernels see to NaN, so a plain array needs no pass of its own."""
+        plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and len(X)
+        if (
+            plain
+            and hasattr(self, "model_")
+            and not self.model_.feature_names
+            and X.shape[1] == self.n_features_in_
+        ):
+            return X
+        check_is_fitted(self)
+        return validate_data(self, unmasked(X), reset=False, ensure_all_finite=False)
+
+    def predict(self, X: Any) -> Array:
+        """The label of each row."""
+        rows = self._rows(X)
+        return self.model_.predict(rows)
+
+    def decision_function(self, X: Any) -> Array:
+        """A score for each row and class, or the second's lead if there are two classes."""
+        rows = self._rows(X)
+        return refuse_nan(self.model_.decision_function(rows))
+
+
+def _numeric(X: Any) -> Any:
+    """A FITS table's big-endian float32 stays float32, as its native twin would."""
+    X = unmasked(X)
+    return (
+        native(X)
+        if isinstance(X, np.ndarray) and X.dtype.kind == "f" and not X.dtype.isnative
+        else X
+    )
+
+
+def refuse_nan(scores: Array) -> Array:
+    """`scores`, unless a row has none."""
+    first = scores if scores.ndim == 1 else scores[:, 0]
+    if np.isnan(first.min()):
+        raise not_finite(int(np.isnan(first).argmax()))
+    return scores
