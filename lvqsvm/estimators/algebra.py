@@ -3,7 +3,10 @@
 Large products run on the pool, so BLAS must be held to one thread: see `kernels.threads.one_blas_thread`.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import reduce
+from itertools import chain
+from operator import iadd
 
 import numpy as np
 from scipy.linalg import cho_solve, lapack, solve_triangular
@@ -16,24 +19,18 @@ _PENDING_VALUES = 2**25  # of partial results that wait to be added
 _CHUNK_PRODUCTS = 2**25  # multiplications that are worth a chunk of their own
 
 
-def running_sums(
-    task: Callable[[int, int], Array], size: int, step: int, n_values: int
-) -> Iterator[tuple[int, Array]]:
-    """Add up ``task(start, stop)`` in order, yielding the items done and the sum now and then.
+def sum_chunks(task: Callable[[int, int], Array], size: int, step: int, n_values: int) -> Array:
+    """The sum, in order, of ``task(start, stop)``, which makes a new array of about `n_values`.
 
-    A result has about `n_values` values. Only a few are held at once.
+    Only a few of those are held at once.
     """
     stride = step * max(2, min(8 * thread_count(), _PENDING_VALUES // n_values))
-    total = None
-    for first in range(0, size, stride):
-        last = min(first + stride, size)
 
-        def shifted(start: int, stop: int, first: int = first) -> Array:
-            return task(first + start, first + stop)
+    def parts(first: int) -> list[Array]:
+        count = min(stride, size - first)
+        return map_chunks(lambda start, stop: task(first + start, first + stop), count, step)
 
-        for part in map_chunks(shifted, last - first, step):
-            total = part if total is None else np.add(total, part, out=total)
-        yield last, total
+    return reduce(iadd, chain.from_iterable(map(parts, range(0, size, stride))))
 
 
 def inner_products(left: Array, right: Array) -> Array:
@@ -44,8 +41,7 @@ def inner_products(left: Array, right: Array) -> Array:
         return left[:, start:stop] @ right[:, start:stop].T
 
     step = max(1024, _CHUNK_PRODUCTS // n_values)
-    *_, (_, total) = running_sums(task, left.shape[1], step, n_values)
-    return total
+    return sum_chunks(task, left.shape[1], step, n_values)
 
 
 def cholesky(matrix: Array, ridge: float = 0.0) -> Array:
@@ -60,6 +56,11 @@ def cholesky(matrix: Array, ridge: float = 0.0) -> Array:
 def solve(factor: Array, right: Array) -> Array:
     """``(L L')^-1 right``."""
     return cho_solve((factor.T, False), right, check_finite=False)
+
+
+def inverse_factor(factor: Array) -> Array:
+    """``L^-1``."""
+    return lapack.dtrtri(factor.T)[0].T
 
 
 def whiten(factor: Array, right: Array) -> Array:

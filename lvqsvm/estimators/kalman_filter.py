@@ -160,7 +160,7 @@ def _likeliest(
     kernels.measure_rows(flux, variance, dynamics, levels, noise)
     with np.errstate(all="ignore"):
         if variance is None:
-            noise = noise[:, np.newaxis] if noise_var is None else np.float64(noise_var)
+            noise = noise[:, np.newaxis] if noise_var is None else np.array(noise_var)
         else:
             noise = 1 / variance.astype(float) if dynamics.inverse else variance
         # In units of each row's level, so that no scale of flux is special.

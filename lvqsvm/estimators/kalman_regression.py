@@ -51,6 +51,12 @@ class KalmanRegression(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         The frozen model.
     """
 
+    model_: KalmanRegressionModel
+    alpha_: float
+    coef_: Array
+    intercept_: Array
+    _estimate: Estimate
+
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "alpha": [StrOptions({"scale"}), Interval(Real, 0, None, closed="neither")],
         "fit_intercept": ["boolean"],

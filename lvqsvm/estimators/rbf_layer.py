@@ -1,0 +1,151 @@
+"""An RBF network's output layer, by regularised least squares (Poggio & Girosi, 1990).
+
+With K(x, c) = exp(-gamma |x - c|^2) and f(x) = b + sum_j coef_j K(x, c_j), it minimises
+
+    sum_i w_i |y_i - f(x_i)|^2 + alpha coef' K(c, c) coef
+
+`error` always means an estimate of the weighted mean of |y - f(x)|^2 on new rows.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from lvqsvm.estimators.algebra import cholesky, inverse_factor, solve, sum_chunks
+from lvqsvm.estimators.rbf_rows import TrainingRows
+from lvqsvm.kernels.arrays import Array
+from lvqsvm.kernels.threads import map_chunks
+from lvqsvm.models.expansion import Kernel
+
+NUGGET = 1e-6
+"""Added to the diagonal of K(c, c) in `FewCentres`: wide units make that matrix singular."""
+
+_ROUNDING = 1e-15  # of a sum of products, relative to its trace
+_CHUNK_ROWS = 2048
+
+
+class Solution(NamedTuple):
+    """`coefs` has a column for each output. `left_out()` gives the leave-one-out outputs."""
+
+    coefs: Array
+    intercepts: Array
+    error: float
+    left_out: Callable[[], Array]
+
+
+class AllRows:
+    """A centre on every row: kernel ridge regression. Its error is exactly leave-one-out.
+
+    With each row scaled by s = sqrt(w), and C = s K s + alpha I, the residuals over alpha are
+    ``C^-1 (y - s b)``. They are orthogonal to s, which gives b.
+    """
+
+    def __init__(self, rows: TrainingRows, kernel: Kernel) -> None:
+        self.rows, self.centres, self.scales = rows, rows.X, np.sqrt(rows.weights)[:, np.newaxis]
+        self.mean = np.average(rows.targets, axis=0, weights=rows.weights)
+        self.columns = np.hstack([self.scales, self.scales * (rows.targets - self.mean)])
+        self.gram = kernel.gram(rows.X, rows.X)
+        self.gram *= self.scales
+        self.gram *= self.scales.T
+
+    def errors(self, alphas: Array) -> Array:
+        """The error at each of `alphas`, all from one eigendecomposition."""
+        values, vectors = np.linalg.eigh(self.gram)
+        inverses = 1 / (values.clip(0)[:, np.newaxis] + alphas)
+        projected, diagonals = vectors.T @ self.columns, vectors**2 @ inverses
+        scaled = inverses[:, :, np.newaxis] * projected[:, np.newaxis]
+        solved = (vectors @ scaled.reshape(len(values), -1)).reshape(scaled.shape)
+        return np.array(
+            [self._solution(solved[:, i], diagonals[:, i]).error for i in range(len(alphas))]
+        )
+
+    def solve(self, alpha: float) -> Solution:
+        factor = cholesky(self.gram.copy(), alpha)
+        inverse = inverse_factor(factor)
+        return self._solution(solve(factor, self.columns), np.einsum("ij,ij->j", inverse, inverse))
+
+    def _solution(self, solved: Array, diagonal: Array) -> Solution:
+        """From ``C^-1 [s, y]`` and the diagonal of ``C^-1`` (Cawley & Talbot, 2004)."""
+        ones, sums = solved[:, :1], self.scales[:, 0] @ solved
+        intercepts = sums[1:] / sums[0]
+        duals = solved[:, 1:] - ones * intercepts
+        freedom = diagonal[:, np.newaxis] - ones**2 / sums[0]
+        misses = duals / freedom if len(duals) > 1 else duals
+        return Solution(
+            duals * self.scales,
+            self.mean + intercepts,
+            np.vdot(misses, misses) / self.rows.weights.sum(),
+            lambda: self.rows.targets - misses / self.scales,
+        )
+
+
+class FewCentres:
+    """Any centres: the normal equations, summed over chunks of rows in bounded memory.
+
+    Its error is that of generalised cross-validation. If `rows` are a sample of `n_planned`, it
+    is the error to be expected from a fit to them all.
+    """
+
+    def __init__(self, rows: TrainingRows, kernel: Kernel, centres: Array, n_planned: int) -> None:
+        self.rows, self.kernel, self.centres, self.n_planned = rows, kernel, centres, n_planned
+        count = len(centres)
+        self.penalty = kernel.gram(centres, centres) + NUGGET * np.eye(count)
+        # Taking off rough means first keeps the exact centring below from cancelling.
+        self.means = np.concatenate([self.penalty.mean(axis=0), rows.targets.mean(axis=0)])
+        sums = sum_chunks(self._products, len(rows), _CHUNK_ROWS, (len(self.means) + 1) ** 2)
+        self.total_weight, shifts = sums[-1, -1], sums[-1, :-1] / sums[-1, -1]
+        scatter = sums[:-1, :-1] - np.outer(shifts, sums[-1, :-1])
+        self.means += shifts
+        self.gram, self.moments = scatter[:count, :count], scatter[:count, count:]
+        np.einsum("ii->i", self.gram)[:] += _ROUNDING * np.trace(sums[:count, :count])
+        self.spread = np.trace(scatter[count:, count:])
+
+    def _design(self, start: int, stop: int) -> Array:
+        """The rows' activations and targets, less their means, and then a column of ones."""
+        count, design = len(self.centres), np.empty((stop - start, len(self.means) + 1))
+        activations = self.kernel.gram(self.rows.X[start:stop], self.centres)
+        np.subtract(activations, self.means[:count], out=design[:, :count])
+        design[:, count:-1] = self.rows.targets[start:stop] - self.means[count:]
+        design[:, -1] = 1
+        return design
+
+    def _products(self, start: int, stop: int) -> Array:
+        design, weights = self._design(start, stop), self.rows.weights[start:stop]
+        if (weights != 1).any():
+            design *= np.sqrt(weights)[:, np.newaxis]
+        return design.T @ design
+
+    def errors(self, alphas: Array) -> Array:
+        """The error at each of `alphas`, all from one eigendecomposition."""
+        whitener = inverse_factor(cholesky(self.penalty.copy()))
+        values, vectors = np.linalg.eigh(whitener @ self.gram @ whitener.T)
+        values = values.clip(0)[:, np.newaxis]
+        powers = np.square(vectors.T @ (whitener @ self.moments)).sum(axis=1)
+        explained = powers @ ((values + 2 * alphas) / (values + alphas) ** 2)
+        return self._error(explained, (values / (values + alphas)).sum(axis=0))
+
+    def solve(self, alpha: float) -> Solution:
+        factor = cholesky(self.gram + alpha * self.penalty)
+        coefs, inverse = solve(factor, self.moments), inverse_factor(factor)
+        explained = np.vdot(coefs, 2 * self.moments - self.gram @ coefs)
+        error = self._error(explained, np.vdot(inverse @ self.gram, inverse))
+        intercepts = self.means[len(coefs) :] - self.means[: len(coefs)] @ coefs
+        return Solution(coefs, intercepts, float(error), lambda: self._left_out(coefs, inverse))
+
+    def _error(self, explained: Array, n_parameters: Array) -> Array:
+        residual = np.maximum(self.spread - explained, 0) / self.total_weight
+        free = [
+            np.maximum(1 - (n_parameters + 1) / n, 1e-9) for n in (len(self.rows), self.n_planned)
+        ]
+        return residual / (free[0] * free[1])
+
+    def _left_out(self, coefs: Array, inverse: Array) -> Array:
+        def task(start: int, stop: int) -> Array:
+            activations, targets, _ = np.hsplit(self._design(start, stop), [len(coefs), -1])
+            whitened = activations @ inverse.T
+            reach = np.einsum("ij,ij->i", whitened, whitened) + 1 / self.total_weight
+            freedom = 1 - self.rows.weights[start:stop] * reach
+            return (targets - activations @ coefs) / freedom[:, np.newaxis]
+
+        return self.rows.targets - np.concatenate(map_chunks(task, len(self.rows), _CHUNK_ROWS))
