@@ -11,7 +11,7 @@ def test_the_default_sample_has_the_papers_classes_and_says_it_is_simulated():
     assert all(name.startswith("simulated") for name in table["name"])
 
 
-@pytest.mark.parametrize(("position", "label"), enumerate(["AGN", "star", "galaxy"]))
+@pytest.mark.parametrize(("position", "label"), [(0, "AGN"), (1, "star"), (2, "galaxy")])
 def test_derived_features_have_the_moments_of_table_1(position, label):
     table = simulate_catalog(200_000)
     t = table[table["class"] == label]

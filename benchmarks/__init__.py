@@ -1,0 +1,1 @@
+"""Throughput beside the peers. ``pytest benchmarks`` runs it; see docs/benchmarks.md."""

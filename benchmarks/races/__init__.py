@@ -1,0 +1,1 @@
+"""One class for each operation: its data, its entrants, and what counts as the same answer."""
