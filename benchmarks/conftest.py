@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks import tables
+from benchmarks.tables import GROUPS
 
-GROUPS = ("targets", "latency", "start", "width", "growth")
 _RECORDS = pytest.StashKey[list]()
 
 

@@ -12,7 +12,7 @@ from benchmarks.timing import peak_memory
 
 race = dataclasses.dataclass(kw_only=True)
 
-_QUICK_SIZES = {"rows": 300, "train_rows": 300, "steps": 5000, "epochs": 30, "pixels": 200}
+_QUICK_SIZES = {"rows": 400, "train_rows": 400, "sources": 400, "steps": 5000, "pixels": 200}
 
 
 class Absent(Exception):

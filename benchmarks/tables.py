@@ -4,7 +4,8 @@ import os
 import platform
 from importlib import metadata
 
-_ALLOWED_DROP = 0.2  # ratios drift by about a tenth between runs on one machine
+GROUPS = ("targets", "latency", "start", "width", "growth")
+_ALLOWED_DROP = 0.2  # room for the drift between two runs on one machine
 
 
 def machine():
