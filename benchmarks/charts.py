@@ -1,13 +1,14 @@
 """The charts in the docs."""
 
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 
 from benchmarks.tables import of_group, on_most_threads
-from lvqsvm.study.plots import COLORS, styled
+from lvqsvm.study.plots import COLORS, STYLE
 
 
-@styled
+@rc_context(STYLE)
 def ratios(records):
     """A bar for each operation and number of threads, with a mark at its target."""
     records = [record for record in of_group(records, "targets") if record["ratio"]]
@@ -30,7 +31,7 @@ def ratios(records):
     return figure
 
 
-@styled
+@rc_context(STYLE)
 def growth(records):
     """The SVM's fit time against the number of rows."""
     lines = {}
