@@ -7,7 +7,7 @@ from benchmarks.races.tables import FitRace, PredictRace
 _HIDDEN, _BATCH = (16,), 32
 
 
-def _slp(epochs):
+def slp(epochs):
     return lvqsvm.SLP(n_epochs=epochs, batch_size=1, random_state=0)
 
 
@@ -15,7 +15,7 @@ def _mlp(epochs, batch=_BATCH):
     return lvqsvm.MLP(hidden=_HIDDEN, n_epochs=epochs, batch_size=batch, random_state=0)
 
 
-def _sgd_classifier(epochs, threads):
+def sgd_classifier(epochs, threads):
     from sklearn.linear_model import SGDClassifier
 
     plain = {"penalty": None, "learning_rate": "constant", "eta0": 0.01, "tol": None}
@@ -48,11 +48,11 @@ class _PerceptronFit(FitRace):
 @race
 class SlpFit(_PerceptronFit):
     def ours(self):
-        return self.fitting(_slp(self.epochs))
+        return self.fitting(slp(self.epochs))
 
     @peer("SGDClassifier", "scikit-learn")
     def sgd(self):
-        return self.fitting(_sgd_classifier(self.epochs, self.threads))
+        return self.fitting(sgd_classifier(self.epochs, self.threads))
 
 
 @race
@@ -81,11 +81,11 @@ class _PerceptronPredict(PredictRace):
 @race
 class SlpPredict(_PerceptronPredict):
     def ours(self):
-        return self.predicting(_slp(self.epochs))
+        return self.predicting(slp(self.epochs))
 
     @peer("SGDClassifier", "scikit-learn")
     def sgd(self):
-        return self.predicting(_sgd_classifier(self.epochs, self.threads))
+        return self.predicting(sgd_classifier(self.epochs, self.threads))
 
 
 @race
