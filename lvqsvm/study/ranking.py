@@ -27,6 +27,14 @@ class FeatureSummary:
     edges: Array
     histograms: Array  # the end bins also hold the outliers beyond them
 
+    def moments(self) -> list[str]:
+        """Each class's mean and deviation, as Table 1 prints them."""
+        style = ".2f" if 0.1 <= self.edges[-1] - self.edges[0] < 1e6 else ".3g"
+        return [
+            f"{mean:{style}} ± {spread:{style}}".removesuffix(" ± nan") if n_rows else "-"
+            for n_rows, mean, spread in zip(self.n_rows, self.means, self.spreads, strict=True)
+        ]
+
 
 def separation(X: ArrayLike, y: ArrayLike) -> Array:
     """How well each column's histograms part the classes: 0 if they coincide, 1 if disjoint.

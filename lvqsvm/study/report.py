@@ -18,7 +18,7 @@ _MOST_CURVES = 9
 
 
 def write_report(
-    study: Comparison, path: str | os.PathLike[str], title: str, n_skipped: int = 0, notice: str = ""
+    study: Comparison, path: str | os.PathLike[str], title: str, notice: str = ""
 ) -> None:
     """Write `study` of the sample called `title`, with any `notice` set out at the top."""
     pages = jinja2.Environment(
@@ -31,7 +31,6 @@ def write_report(
         chance=lambda p: "p < 0.001" if p < 0.001 else f"p = {p:.2g}",
         count=lambda number: f"{number:,}",
         features=lambda size: f"{size} feature{'s' * (size != 1)}",
-        ms=lambda seconds: f"{1000 * seconds:,.1f}",
         percent=lambda share, digits=1: "none" if math.isnan(share) else f"{100 * share:.{digits}f}",
     )
     by_method: dict[str, list[Trial]] = {}
@@ -42,7 +41,6 @@ def write_report(
         study=study,
         by_method=by_method,
         title=title,
-        n_skipped=n_skipped,
         notice=notice,
         histograms=_embedded(histograms),
         n_histograms=_MOST_HISTOGRAMS,
