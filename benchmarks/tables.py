@@ -44,7 +44,7 @@ def all_tables(records):
 def headline(records):
     chosen = [r for r in on_most_threads(of_group(records, "targets")) if r["headline"]]
     rows = [(r["title"], _rate(r, r["seconds"]), _peer(r), _ratio(r)) for r in chosen]
-    return _markdown(["operation", "lvqsvm", "fastest peer", "ratio"], rows)
+    return markdown(["operation", "lvqsvm", "fastest peer", "ratio"], rows)
 
 
 def is_met(record):
@@ -61,7 +61,7 @@ def _targets(records):
         )
         for r in records
     ]
-    return _markdown([*header, "peak memory", "other peers"], rows)
+    return markdown([*header, "peak memory", "other peers"], rows)
 
 
 def _width(records):
@@ -70,7 +70,7 @@ def _width(records):
         for r in sorted(records, key=lambda record: record["ratio"] or float("inf"))
     ]
     header = ["case, worst first", "threads", "one call", "fastest peer", "ratio", "answers"]
-    return _markdown(header, rows)
+    return markdown(header, rows)
 
 
 def _growth(records):
@@ -80,17 +80,17 @@ def _growth(records):
         times = {peer["name"]: _duration(peer["seconds"]) for peer in r["peers"]}
         cells = [times.get(name, "") for name in names]
         rows.append((f"{r['count']:,}", r["threads"], _duration(r["seconds"]), *cells))
-    return _markdown(["rows", "threads", "lvqsvm qp", *names], rows)
+    return markdown(["rows", "threads", "lvqsvm qp", *names], rows)
 
 
 def _latency(records):
     rows = [(r["method"], r["entry"], _duration(r["median"]), _duration(r["p99"])) for r in records]
-    return _markdown(["method", "entry point", "median", "99th percentile"], rows)
+    return markdown(["method", "entry point", "median", "99th percentile"], rows)
 
 
 def _start(records):
     rows = [(r["name"], _duration(r["seconds"])) for r in records]
-    return _markdown(["whole process", "time"], rows)
+    return markdown(["whole process", "time"], rows)
 
 
 def _fastest(record):
@@ -145,7 +145,7 @@ def _three_digits(number):
     return f"{number:,.0f}" if number >= 100 else f"{number:#.3g}".rstrip(".")
 
 
-def _markdown(header, rows):
+def markdown(header, rows):
     lines = [header, *([str(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])

@@ -2,12 +2,13 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.stats import binomtest
+from sklearn.base import clone
 from sklearn.model_selection import StratifiedShuffleSplit
 
 from lvqsvm.errors import InputError
@@ -96,9 +97,10 @@ class Trial:
             X = (X - offset) / scale
         training, queries = (X[train], y[train]), X[test]
         if not self.confusions:  # untimed, since it may compile
-            scores = self.estimator.fit(*training).decision_function(queries)
+            model = self.estimator.fit(*training)
+            scores = (getattr(model, "decision_function", None) or model.predict_proba)(queries)
             self.scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
-            self.correct = self.estimator.predict(queries) == y[test]
+            self.correct = model.predict(queries) == y[test]
         start = time.perf_counter()
         self.estimator.fit(*training)
         fitted = time.perf_counter()
@@ -145,6 +147,7 @@ def compare(
     sample: Sample,
     *,
     methods: Sequence[str] = DEFAULT_METHODS,
+    others: Mapping[str, Any] = {},
     sizes: Sequence[int] | None = None,
     n_splits: int | None = None,
     paper: bool = False,
@@ -155,7 +158,8 @@ def compare(
 
     The sets are the best 2, 5 and all features unless `sizes` says otherwise, ranked on each
     training half, and there are ten splits. With `paper` the order of the features, the settings,
-    the cuts and the single split are the paper's.
+    the cuts and the single split are the paper's. `others` are any scikit-learn classifiers to
+    add, by name.
     """
     X, y, names = sample.X, sample.y, sample.features.names
     classes, codes, class_sizes = np.unique(y, return_inverse=True, return_counts=True)
@@ -173,6 +177,7 @@ def compare(
         settings = PAPER_SETTINGS.get(method) if paper else None
         title = "Cut" if method == "cut" else method.upper()
         trials += [Trial(title, size, make_estimator(method, settings, seed)) for size in sizes]
+    trials += [Trial(name, size, clone(other)) for name, other in others.items() for size in sizes]
 
     splitter = StratifiedShuffleSplit(n_splits, test_size=0.5, random_state=seed)
     for split, (train, test) in enumerate(splitter.split(X, y)):

@@ -74,13 +74,14 @@ def best_features(
     """
     features, labels = np.asarray(X, dtype=float), np.asarray(y)
     if k is None:
-        k = _best_count(features, labels, estimator, seed)
+        complete = np.isfinite(features).all(axis=1)
+        k = _best_count(features, labels, complete, estimator, seed)
     if not 1 <= k <= features.shape[1]:
         raise InputError(f"Cannot keep {k} features: choose from 1 to {features.shape[1]}.")
     return rank(features, labels)[:k]
 
 
-def _best_count(X: Array, y: Array, estimator: Any, seed: int) -> int:
+def _best_count(X: Array, y: Array, complete: Array, estimator: Any, seed: int) -> int:
     from sklearn.feature_selection import SelectKBest
     from sklearn.model_selection import StratifiedKFold, validation_curve
     from sklearn.pipeline import make_pipeline
@@ -88,17 +89,18 @@ def _best_count(X: Array, y: Array, estimator: Any, seed: int) -> int:
 
     from lvqsvm.estimators.svm import SVM
 
-    classes, sizes = np.unique(y, return_counts=True)
+    classes, codes = np.unique(y, return_inverse=True)
+    sizes = np.bincount(codes[complete], minlength=len(classes))
     if sizes.min() < _FOLDS:
         raise InputError(
-            f"Class '{classes[sizes.argmin()]}' has {sizes.min()} rows, and choosing the number of "
-            f"features takes {_FOLDS}: state the number instead."
+            f"The class {classes[sizes.argmin()]} has {sizes.min()} rows with all the features, and "
+            f"choosing how many to keep takes {_FOLDS}: state the number instead."
         )
     classifier = SVM() if estimator is None else estimator
     _, accuracies = validation_curve(
         make_pipeline(SelectKBest(separation), StandardScaler(), classifier),
-        X,
-        y,
+        X[complete],
+        y[complete],
         param_name="selectkbest__k",
         param_range=range(1, X.shape[1] + 1),
         cv=StratifiedKFold(_FOLDS, shuffle=True, random_state=seed),
