@@ -33,7 +33,7 @@ def pytest_generate_tests(metafunc):
 
         words = metafunc.config.getoption("--threads").split(",")
         counts = dict.fromkeys(thread_count() if word == "all" else int(word) for word in words)
-        metafunc.parametrize("threads", counts, ids=lambda count: f"threads{count}")
+        metafunc.parametrize("threads", counts, ids=lambda count: f"cores{count}")
 
 
 def pytest_collection_modifyitems(config, items):
