@@ -9,6 +9,7 @@ from benchmarks.race import Absent, Race, as_accurate, close, peer, race
 from benchmarks.races.perceptron import sgd_classifier, slp
 from benchmarks.races.svm import INTELEX, intel_svc, stock_svc
 from lvqsvm.models.expression import parse
+from lvqsvm.models.spectral_grid import SpectralGrid
 from lvqsvm.study.simulate import TABLE_1, simulate_catalog
 
 _EPOCHS = 200
@@ -110,4 +111,32 @@ class Probabilities(_Calibrated):
 
 @race
 class Resample(Race):
-    pass
+    """Spectra of 4,000 pixels, each on its own wavelengths, to 600 pixels with flux conserved."""
+
+    unit = "spectra"
+    grid = SpectralGrid(low=4000.0, high=8000.0, n_pixels=600)
+
+    @functools.cached_property
+    def spectra(self):
+        rng = np.random.default_rng(0)
+        wavelengths = np.linspace(3800, 9000, 4000) + rng.uniform(0, 50, (self.rows, 1))
+        return [lvqsvm.spectra.Spectrum(w, rng.normal(1, 0.1, len(w))) for w in wavelengths]
+
+    def ours(self):
+        return functools.partial(self.grid.resample, self.spectra)
+
+    @peer("NumPy", "numpy")
+    def numpy(self):
+        """The integral of the flux, interpolated at the new edges. It gives no variances."""
+        edges = np.geomspace(self.grid.low, self.grid.high, self.grid.n_pixels + 1)
+
+        def rebin(spectrum):
+            middles = (spectrum.wavelength[1:] + spectrum.wavelength[:-1]) / 2
+            integral = np.cumsum(spectrum.flux[1:-1] * np.diff(middles))
+            flux = np.diff(np.interp(edges, middles[1:], integral)) / np.diff(edges)
+            return flux / flux.mean()
+
+        return lambda: np.array([rebin(spectrum) for spectrum in self.spectra])
+
+    def agreement(self, ours, theirs):
+        return close(ours.flux, theirs, 1e-5)

@@ -23,6 +23,8 @@ COMMANDS: tuple[str, ...] = (
     "label.label",
 
     # Studies
+    "study.features",
+    "study.compare",
 
     # Spectra
 
