@@ -54,7 +54,7 @@ def features(
     )
     for summary in summaries:
         if absent := [name for name, n in zip(classes, summary.n_rows, strict=True) if not n]:
-            common.warn(f"No {' or '.join(absent)} has {summary.name}, so its score omits them.")
+            common.warn(f"No {' or '.join(absent)} has {summary.name}, which lowers its score.")
     if best:
         chosen = ranking.best_features(sample.X, sample.y, count, seed=seed)
         stdout.print(f"\nThe best {len(chosen)}: {','.join(names[index] for index in chosen)}")

@@ -41,8 +41,8 @@ def separation(X: ArrayLike, y: ArrayLike) -> Array:
 
     For two classes this is one minus the histograms' overlap. In general it is the mean
     completeness of the rule "the class whose histogram is highest in this bin", rescaled so that
-    guessing gives 0. Classes count equally, and values that are not finite are left out.
-    It is a score function for scikit-learn's ``SelectKBest``.
+    guessing gives 0. Classes count equally, and values that are not finite are left out; a class
+    that has no value is never found. It is a score function for scikit-learn's ``SelectKBest``.
     """
     classes, codes = np.unique(np.asarray(y), return_inverse=True)
     columns = np.asarray(X, dtype=float).T
@@ -117,7 +117,7 @@ def _by_class(column: Array, codes: Array, n_classes: int) -> list[Array]:
 
 
 def _separation(groups: list[Array]) -> float:
-    groups = [group for group in groups if len(group)]
+    n_classes, groups = len(groups), [group for group in groups if len(group)]
     if len(groups) < 2:
         return 0.0
     sizes = np.array([len(group) for group in groups])
@@ -131,7 +131,7 @@ def _separation(groups: list[Array]) -> float:
         method="inverted_cdf",
     )
     shares = [np.bincount(np.searchsorted(edges, g), minlength=n_bins) / len(g) for g in groups]
-    return float(np.clip((np.max(shares, axis=0).sum() - 1) / (len(groups) - 1), 0, 1))
+    return float(np.clip((np.max(shares, axis=0).sum() - 1) / (n_classes - 1), 0, 1))
 
 
 def _summary(name: str, groups: list[Array]) -> FeatureSummary:

@@ -32,6 +32,11 @@ def test_separation_ignores_units_logarithms_and_missing_values(rng):
     assert separation(with_holes, np.append(y, [0, 1]))[0] == scores[0]
 
 
+def test_a_feature_that_a_class_lacks_gets_no_credit_for_that_class():
+    y = np.repeat([0, 1, 2], 50)
+    assert separation(np.where(y < 2, y, np.nan)[:, None], y)[0] == pytest.approx(0.5)
+
+
 def test_the_papers_five_features_rank_first_on_the_simulated_sample():
     X, y = simulate_workload(5547)
     best = {list(TABLE_1)[column] for column in rank(X, y)[:5]}
