@@ -38,7 +38,9 @@ def publish(runs, root=_ROOT):
     if "growth" in sections:
         charts.growth(records).savefig(root / "docs/svm-fit-time.svg", metadata={"Date": None})
     if "width" in sections:
-        ratios = [record["ratio"] for record in tables.of_group(records, "width") if record["ratio"]]
+        ratios = [
+            record["ratio"] for record in tables.of_group(records, "width") if record["ratio"]
+        ]
         worst = "\n".join(sections["width"].splitlines()[: 2 + _WIDTH_ROWS])
         losses = sum(ratio < 1 for ratio in ratios)
         sections["width"] = f"lvqsvm is slower in {losses} of {len(ratios)} cases.\n\n{worst}"
@@ -55,7 +57,9 @@ def main():
         paths = [_ROOT / ".benchmarks/latest.json"]
         paths[0].parent.mkdir(exist_ok=True)
         everything = ["--threads=1,all", "--groups=" + ",".join(tables.GROUPS)]
-        status = pytest.main([str(_ROOT / "benchmarks"), *everything, *for_pytest, f"--save={paths[0]}"])
+        status = pytest.main(
+            [str(_ROOT / "benchmarks"), *everything, *for_pytest, f"--save={paths[0]}"]
+        )
         if status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
             sys.exit(status)
     runs = [json.loads(path.read_text()) for path in paths]

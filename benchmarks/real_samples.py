@@ -58,7 +58,11 @@ def _results(sample, paper=False, sizes=None):
 def _means(sample):
     rows = []
     for summary in summarize(sample.X, sample.y, sample.features.names):
-        agn, star, galaxy = (f" ({mean:.2f})" for mean, _ in TABLE_1[summary.name]) if summary.name in TABLE_1 else [""] * 3
+        agn, star, galaxy = (
+            (f" ({mean:.2f})" for mean, _ in TABLE_1[summary.name])
+            if summary.name in TABLE_1
+            else [""] * 3
+        )
         cells = map(str.__add__, summary.moments(), (agn, galaxy, star))
         rows.append([f"`{summary.name}`", f"{summary.separation:.2f}", *cells])
     return markdown(["feature", "separation", "AGN", "galaxy", "star"], rows)

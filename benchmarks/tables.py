@@ -11,7 +11,9 @@ _ALLOWED_DROP = 0.2  # room for the drift between two runs on one machine
 def machine():
     import cpuinfo  # comes with pytest-benchmark
 
-    versions = ", ".join(f"{name} {metadata.version(name)}" for name in ("numpy", "numba", "cvxopt"))
+    versions = ", ".join(
+        f"{name} {metadata.version(name)}" for name in ("numpy", "numba", "cvxopt")
+    )
     processor = cpuinfo.get_cpu_info().get("brand_raw", platform.machine())
     return f"{processor}, {os.cpu_count()} cores; Python {platform.python_version()}, {versions}"
 

@@ -35,7 +35,9 @@ def test_publishing_shows_losses_and_keeps_the_prose(tmp_path):
     readme.write_text("Before\n<!-- headline -->old<!-- /headline -->\nAfter")
     page.write_text("".join(f"<!-- {n} -->old<!-- /{n} -->" for n in ("targets", "width", "start")))
     records = [_record(0.5), _record(0.5, "width"), _record(2.0, "growth")]
-    publish([{"machine": "", "records": [_record(9.0)]}, {"machine": "", "records": records}], tmp_path)
+    publish(
+        [{"machine": "", "records": [_record(9.0)]}, {"machine": "", "records": records}], tmp_path
+    )
     assert readme.read_text().startswith("Before\n<!-- headline -->\n| operation")
     assert readme.read_text().endswith("0.500x |\n<!-- /headline -->\nAfter")
     assert "4x: **missed**" in page.read_text()

@@ -64,7 +64,9 @@ def predict_row(model, X):
 
 
 def cfunc(model, X):
-    function = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_int64)(model.cfunc.address)
+    function = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_int64)(
+        model.cfunc.address
+    )
     indices = np.empty(len(X), np.int32)
     stamps = _compiled_timer(_through_pointer)(function, X, indices)
     return model.classes[indices], stamps

@@ -19,7 +19,9 @@ _THOROUGH, _BRISK, _ONCE = Budget(1.0, 4.0), Budget(0.1, 0.5), Budget(0.0, 0.0)
 def run(benchmark, record, saved, quick, threads, tmp_path):
     def run_race(race, budget, **facts):
         name = benchmark.group = race.name
-        race = dataclasses.replace(race.shrunk() if quick else race, threads=threads, folder=tmp_path)
+        race = dataclasses.replace(
+            race.shrunk() if quick else race, threads=threads, folder=tmp_path
+        )
         budget = _ONCE if quick else budget
         with lvqsvm.thread_limit(threads):
             try:

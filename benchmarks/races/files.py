@@ -111,7 +111,9 @@ class _FileRace(Race):
         return by_suffix[self.suffix]
 
     def agreement(self, ours, theirs):
-        same = all(np.array_equal(ours[n], np.asarray(theirs[n], ours[n].dtype)) for n in ours.colnames)
+        same = all(
+            np.array_equal(ours[n], np.asarray(theirs[n], ours[n].dtype)) for n in ours.colnames
+        )
         return Agreement(same and len(ours) == self.rows, "same cells" if same else "other cells")
 
 
@@ -131,7 +133,9 @@ class Read(_FileRace):
 
         def call():
             rows = read(self.path("in"))
-            columns = [c.to_numpy().astype(str) if c.type == "string" else c.to_numpy() for c in rows]
+            columns = [
+                c.to_numpy().astype(str) if c.type == "string" else c.to_numpy() for c in rows
+            ]
             return type(self.table)(columns, names=rows.column_names, copy=False)
 
         return call

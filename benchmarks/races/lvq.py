@@ -92,7 +92,9 @@ class LvqPredict(PredictRace):
             return lambda: labels[index.search(X, 1)[1][:, 0]]
         classes, codes = np.unique(labels, return_inverse=True)
         assert len(classes) == 2, "the vote is counted for two classes"
-        return lambda: classes[2 * codes[index.search(X, self.vote)[1]].sum(axis=1) // (self.vote + 1)]
+        return lambda: classes[
+            2 * codes[index.search(X, self.vote)[1]].sum(axis=1) // (self.vote + 1)
+        ]
 
     @peer(*INTELEX)
     def intelex(self):

@@ -27,7 +27,9 @@ class _Assembled:
     def fit(self, X, y):
         self.centers = self.means.fit(X).cluster_centers_
         self.classes, codes = np.unique(y, return_inverse=True)
-        self.ridge.fit(self.kernel(X, self.centers), np.eye(len(self.classes), dtype=X.dtype)[codes])
+        self.ridge.fit(
+            self.kernel(X, self.centers), np.eye(len(self.classes), dtype=X.dtype)[codes]
+        )
         return self
 
     def predict(self, X):

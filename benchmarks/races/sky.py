@@ -47,7 +47,10 @@ class Crossmatch(Race):
         build = functools.partial(cKDTree, balanced_tree=False, compact_nodes=False)
 
         def call():
-            tree, large = build(_unit_vectors(*self.positions[:2])), _unit_vectors(*self.positions[2:])
+            tree, large = (
+                build(_unit_vectors(*self.positions[:2])),
+                _unit_vectors(*self.positions[2:]),
+            )
             nearest = tree.query(large, distance_upper_bound=chord, workers=self.threads)[0]
             near = np.flatnonzero(np.isfinite(nearest))
             pairs = tree.sparse_distance_matrix(build(large[near]), chord, output_type="ndarray")
@@ -68,7 +71,10 @@ class Crossmatch(Race):
 
     def agreement(self, ours, theirs):
         first, second = (
-            np.sort(np.asarray(pairs[0], np.int64) * self.rows + pairs[1]) for pairs in (ours, theirs)
+            np.sort(np.asarray(pairs[0], np.int64) * self.rows + pairs[1])
+            for pairs in (ours, theirs)
         )
         same = np.array_equal(first, second)
-        return Agreement(same, f"{len(first):,} pairs, " + ("same" if same else f"v {len(second):,}"))
+        return Agreement(
+            same, f"{len(first):,} pairs, " + ("same" if same else f"v {len(second):,}")
+        )

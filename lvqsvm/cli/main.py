@@ -25,11 +25,14 @@ COMMANDS: tuple[str, ...] = (
     # Studies
     "study.features",
     "study.compare",
+    "demo.demo",
 
     # Spectra
 
     # Models
     "info.info",
+    "bench.bench",
+    "bench.warmup",
 )  # fmt: skip
 
 app = typer.Typer(

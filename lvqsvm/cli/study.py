@@ -23,7 +23,9 @@ def features(
     positive: common.Positive = None,
     best: Annotated[
         str | None,
-        Option(metavar="K|auto", help="Name the best K features; auto finds K by cross-validation."),
+        Option(
+            metavar="K|auto", help="Name the best K features; auto finds K by cross-validation."
+        ),
     ] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", help="Draw the histograms: .png, .svg or .pdf.")

@@ -88,7 +88,9 @@ class Trial:
         """McNemar's test, on the first split alone: the splits share rows, so cannot be pooled."""
         wins = int((self.correct & ~other.correct).sum())
         losses = int((~self.correct & other.correct).sum())
-        return McNemar(wins, losses, binomtest(wins, wins + losses).pvalue if wins + losses else 1.0)
+        return McNemar(
+            wins, losses, binomtest(wins, wins + losses).pvalue if wins + losses else 1.0
+        )
 
     def run(self, X: Array, y: Array, train: Array, test: Array) -> None:
         """Add one split, of the columns `X` that this trial reads."""

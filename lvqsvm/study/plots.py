@@ -132,7 +132,11 @@ def decision_regions(
 def _draw_vectors(estimator: Any, axes: Axes) -> dict[str, Any]:
     is_pipeline = hasattr(estimator, "steps")
     final = estimator[-1] if is_pipeline else estimator
-    kinds = {"prototypes_": "codebook", "support_vectors_": "support vectors", "centers_": "centres"}
+    kinds = {
+        "prototypes_": "codebook",
+        "support_vectors_": "support vectors",
+        "centers_": "centres",
+    }
     for attribute, name in kinds.items():
         if hasattr(final, attribute):
             vectors, faces = getattr(final, attribute), ["none"]

@@ -31,7 +31,9 @@ def write_report(
         chance=lambda p: "p < 0.001" if p < 0.001 else f"p = {p:.2g}",
         count=lambda number: f"{number:,}",
         features=lambda size: f"{size} feature{'s' * (size != 1)}",
-        percent=lambda share, digits=1: "none" if math.isnan(share) else f"{100 * share:.{digits}f}",
+        percent=lambda share, digits=1: (
+            "none" if math.isnan(share) else f"{100 * share:.{digits}f}"
+        ),
     )
     by_method: dict[str, list[Trial]] = {}
     for trial in study.trials:

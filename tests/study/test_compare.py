@@ -46,11 +46,19 @@ def test_the_paper_study_has_its_split_sets_settings_and_cuts():
     assert study.sizes == [2, 5, 10]
     assert study.order[:5] == ["B+2.5*log10(CR)", "J + 2.5*log10(CR)", "B-R", "J-H", "H-Ks"]
     lvq = study.trials[-1].estimator
-    assert (lvq.n_prototypes, lvq.n_neighbors, lvq.learning_rate, lvq.n_steps) == (200, 7, 0.3, 5000)
+    assert (lvq.n_prototypes, lvq.n_neighbors, lvq.learning_rate, lvq.n_steps) == (
+        200,
+        7,
+        0.3,
+        5000,
+    )
 
     splitter = StratifiedShuffleSplit(1, test_size=0.5, random_state=0)
     t = table[sample.rows[next(splitter.split(sample.X, sample.y))[1]]]
-    blue, infrared = t["B"] + 2.5 * np.log10(t["CR"]) >= 11.8, t["J"] + 2.5 * np.log10(t["CR"]) >= 10.5
+    blue, infrared = (
+        t["B"] + 2.5 * np.log10(t["CR"]) >= 11.8,
+        t["J"] + 2.5 * np.log10(t["CR"]) >= 10.5,
+    )
     for trial, passes in zip(study.trials[:3], (blue, infrared, blue | infrared), strict=True):
         np.testing.assert_array_equal(trial.correct, passes == (t["class"] == "AGN"))
     assert all(t.total.counts.sum(axis=0)[0] == pytest.approx(828, abs=3) for t in study.trials)
@@ -100,7 +108,16 @@ def test_a_users_names_stay_text_in_the_report_and_its_plots(run_cli, tmp_path):
     odd = ["<b>bold</b>", r"$\frac{$ & _x"]
     table["class"] = np.where(table["class"] == "AGN", *odd)
     write_catalog(table, tmp_path / "<i>.parquet")
-    options = ["--label", "class", "--features", "2d", "--methods", "cut", "-o", tmp_path / "r.html"]
+    options = [
+        "--label",
+        "class",
+        "--features",
+        "2d",
+        "--methods",
+        "cut",
+        "-o",
+        tmp_path / "r.html",
+    ]
     assert odd[0] in run_cli("compare", tmp_path / "<i>.parquet", *options).out
     page = Page(tmp_path / "r.html")
     assert not page.tags & {"b", "i"}

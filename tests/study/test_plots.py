@@ -35,7 +35,9 @@ def test_support_vectors_of_a_pipeline_are_drawn_in_the_users_units(clouds):
 
 def test_the_learning_curve_is_the_estimators(clouds):
     fitted = SLP(n_epochs=20, random_state=0).fit(*clouds)
-    np.testing.assert_array_equal(learning_curve(fitted).lines[0].get_xydata(), fitted.learning_curve_)
+    np.testing.assert_array_equal(
+        learning_curve(fitted).lines[0].get_xydata(), fitted.learning_curve_
+    )
 
 
 def test_what_cannot_be_drawn_is_refused(clouds):

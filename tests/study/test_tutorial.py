@@ -39,8 +39,13 @@ def test_from_the_raw_rosat_catalogue_to_a_ranked_list(follow, data, tmp_path):
             (tmp_path / path.name).symlink_to(path)
     follow("With X-ray data alone")
 
-    labelled, candidates = Table.read("labelled.fits", mask_invalid=False), Table.read("candidates.csv")
-    classes = dict(zip(labelled["1RXS"], np.strings.strip(labelled["class"].astype(str)), strict=True))
+    labelled, candidates = (
+        Table.read("labelled.fits", mask_invalid=False),
+        Table.read("candidates.csv"),
+    )
+    classes = dict(
+        zip(labelled["1RXS"], np.strings.strip(labelled["class"].astype(str)), strict=True)
+    )
     reference = Table.read(data / "catalogs/rosat-labelled/rosat_labelled.csv")
     reference = reference[reference["source"] != "openngc"]  # whose AGN it took from other lists
     agrees = [classes[row["name"].removeprefix("1RXS J")] == row["class"] for row in reference]
