@@ -96,7 +96,7 @@ WIDTH = [
     *(KalmanForward(rows=n, pixels=pixels) for n, pixels in ((1, 3000), (10, 3000), (10_000, 100))),
     KalmanForward(rows=300, dtype="float32"),
     KalmanGaps(rows=100, pixels=1000, smooth=True),
-    *(KalmanRegression(rows=n, pixels=pixels) for n, pixels in ((10, 1000), (5000, 20), (2000, 300))),
+    *(KalmanRegression(rows=n, pixels=p) for n, p in ((10, 1000), (5000, 20), (2000, 300))),
     *(Crossmatch(rows=n, sources=sources) for n, sources in ((10, 10), (10_000, 300_000))),
     Crossmatch(rows=300_000, sources=2000, arcsec=3600),
     *(SourceFit(rows=2773, method=method) for method in ("svm", "slp")),

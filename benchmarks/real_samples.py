@@ -37,32 +37,23 @@ def _sample(path, features, positive="AGN"):
 def _results(sample, paper=False, sizes=None):
     forest = {"random forest": RandomForestClassifier(random_state=0)}
     study = compare(sample, others=forest, sizes=sizes, paper=paper, n_splits=10)
-    shown = [0] if sample.positive else range(len(study.classes))
     published = {method: iter(figures) for method, figures in _PUBLISHED.items()}
-    rows = [
-        [
-            *(trial.method, trial.size, f"{100 * trial.accuracy:.2f} ± {100 * trial.spread:.2f}"),
-            *([next(published.get(trial.method, iter([""])))] if paper else []),
-            *(f"{100 * trial.total.completeness[c]:.1f} / {100 * trial.total.purity[c]:.1f}".replace("nan", "-")
-              for c in shown),
-        ]
-        for trial in study.trials
-    ]  # fmt: skip
-    header = ["method", "features", "accuracy", *(["the paper's"] if paper else [])]
-    table = markdown([*header, *(study.classes[c] for c in shown)], rows)
+    rows = []
+    for trial in study.trials:
+        theirs = [next(published.get(trial.method, iter([""])))] if paper else []
+        rows.append([trial.method, trial.size, *trial.cells(), *theirs])
+    header = ["method", "features", "accuracy", *study.classes, *(["the paper's"] if paper else [])]
     used = ", ".join(f"{n:,} {name}" for name, (n, _) in sample.usage.items())
     order = ", ".join(f"`{name}`" for name in study.order)
-    return f"Rows: {used}. Order of the features{'' if paper else ' in the first split'}: {order}.\n\n{table}"
+    ranked = "in the paper's order" if paper else "as the first split ranked them"
+    return f"Rows: {used}. Features, {ranked}: {order}.\n\n{markdown(header, rows)}"
 
 
 def _means(sample):
     rows = []
     for summary in summarize(sample.X, sample.y, sample.features.names):
-        agn, star, galaxy = (
-            (f" ({mean:.2f})" for mean, _ in TABLE_1[summary.name])
-            if summary.name in TABLE_1
-            else [""] * 3
-        )
+        means = [f" ({mean:.2f})" for mean, _ in TABLE_1.get(summary.name, ())]
+        agn, star, galaxy = means or [""] * 3
         cells = map(str.__add__, summary.moments(), (agn, galaxy, star))
         rows.append([f"`{summary.name}`", f"{summary.separation:.2f}", *cells])
     return markdown(["feature", "separation", "AGN", "galaxy", "star"], rows)

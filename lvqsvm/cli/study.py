@@ -118,8 +118,6 @@ def compare(
 
 def print_comparison(study: "Comparison") -> None:
     """The rows used, the feature sets, and a line for each method and set."""
-    from lvqsvm.study.evaluation import percent
-
     for name, (used, skipped) in study.sample.usage.items():
         stdout.print(f"{name}: {used:,} rows" + (f", {skipped:,} skipped" if skipped else ""))
     ranked = "the paper's order" if study.paper else "the first training half's ranking"
@@ -128,18 +126,13 @@ def print_comparison(study: "Comparison") -> None:
     stdout.print(f"On the held-out rows of {splits}; each class has completeness / purity.\n")
     best, rows = study.best, []
     for trial in study.trials:
-        shares = zip(trial.total.completeness, trial.total.purity, strict=True)
+        test = "best" if trial is best else trial.against(best)
         rows.append(
-            [
-                trial.method,
-                trial.size,
-                f"{percent(trial.accuracy)} ± {100 * trial.spread:.2f}",
-                *(f"{percent(found)} / {percent(pure):>7}" for found, pure in shares),
-                "best" if trial is best else f"{trial.against(best).p:.3f}",
-                f"{trial.milliseconds[0]:,.1f}",
-            ]
+            [trial.method, trial.size, *trial.cells(), test, f"{trial.milliseconds[0]:,.1f}"]
         )
-    print_table(["method", "features", "accuracy", *study.classes, "McNemar p", "fit ms"], rows)
+    print_table(
+        ["method", "features", "accuracy", *study.classes, "McNemar v best", "fit ms"], rows
+    )
 
 
 def guard_format(

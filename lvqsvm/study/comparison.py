@@ -19,7 +19,7 @@ from lvqsvm.pipelines.methods import METHODS, make_estimator
 from lvqsvm.pipelines.presets import PRESETS
 from lvqsvm.pipelines.sample import Sample
 from lvqsvm.pipelines.scaling import robust_scaling
-from lvqsvm.study.evaluation import Confusion
+from lvqsvm.study.evaluation import Confusion, percent
 from lvqsvm.study.ranking import FeatureSummary, rank, summarize
 
 log = logging.getLogger(__name__)
@@ -46,6 +46,9 @@ class McNemar(NamedTuple):
     wins: int
     losses: int
     p: float
+
+    def __str__(self) -> str:
+        return "p < 0.001" if self.p < 0.001 else f"p = {self.p:.3f}"
 
 
 @dataclass(eq=False)
@@ -83,6 +86,14 @@ class Trial:
     def milliseconds(self) -> Array:
         """The median time to fit, and to predict the test half."""
         return 1000 * np.median(self.times, axis=0)
+
+    def cells(self) -> list[str]:
+        """For a table: the accuracy and its spread, then each class's completeness / purity."""
+        shares = zip(self.total.completeness, self.total.purity, strict=True)
+        return [
+            f"{percent(self.accuracy)} ± {100 * self.spread:.2f}",
+            *(f"{percent(found)} / {percent(pure):>7}" for found, pure in shares),
+        ]
 
     def against(self, other: "Trial") -> McNemar:
         """McNemar's test, on the first split alone: the splits share rows, so cannot be pooled."""
@@ -225,7 +236,7 @@ def _spelling(feature: str) -> str:
 
 
 def _paper_order(names: Sequence[str]) -> list[int]:
-    """The paper's order. A feature of the user's own, such as B-V for B-R, follows its best five."""
+    """The paper's order. A user's own feature, such as B-V for B-R, follows its best five."""
     places = {_spelling(name): place for place, name in enumerate(PRESETS["10d"])}
     between = len(PRESETS["5d"]) - 0.5
     return sorted(range(len(names)), key=lambda i: places.get(_spelling(names[i]), between))

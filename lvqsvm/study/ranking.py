@@ -93,8 +93,8 @@ def _best_count(X: Array, y: Array, complete: Array, estimator: Any, seed: int) 
     sizes = np.bincount(codes[complete], minlength=len(classes))
     if sizes.min() < _FOLDS:
         raise InputError(
-            f"The class {classes[sizes.argmin()]} has {sizes.min()} rows with all the features, and "
-            f"choosing how many to keep takes {_FOLDS}: state the number instead."
+            f"The class {classes[sizes.argmin()]} has {sizes.min()} rows with all the features, "
+            f"and choosing how many to keep takes {_FOLDS}: state the number instead."
         )
     classifier = SVM() if estimator is None else estimator
     _, accuracies = validation_curve(

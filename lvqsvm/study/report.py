@@ -28,7 +28,6 @@ def write_report(
         lstrip_blocks=True,
     )
     pages.filters.update(
-        chance=lambda p: "p < 0.001" if p < 0.001 else f"p = {p:.2g}",
         count=lambda number: f"{number:,}",
         features=lambda size: f"{size} feature{'s' * (size != 1)}",
         percent=lambda share, digits=1: (
