@@ -1,6 +1,7 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_iris
@@ -165,9 +166,15 @@ def test_mistakes_are_named_and_lose_nothing(rng):
     with pytest.raises(InputError, match="masked"):
         fitted.partial_fit(X, np.ma.masked_greater(Y, 5))
     assert_allclose(fitted.partial_fit(X[20:], Y[20:]).coef_, Ridge().fit(X, Y).coef_, atol=1e-10)
-    with pytest.raises(InputError, match="rows of 70 values"):
+    with pytest.raises(InputError, match="rows of 70 features"):
         fitted.model_.transform(X[:, 1:])
     with pytest.raises(InputError, match="raise it"):
         KalmanRegression(1e-300).fit(np.tile(X[:5], (5, 1)), Y)
     with pytest.raises(InputError, match="intercept"):
         KalmanRegressionModel(coef=np.ones((2, 3)), intercept=np.ones(3))
+
+
+def test_the_frozen_model_takes_columns_by_name(rng):
+    table = pd.DataFrame(rng.normal(size=(20, 3)), columns=["g", "r", "i"])
+    fitted = KalmanRegression().fit(table, table["g"] - table["i"])
+    assert_allclose(fitted.model_.predict(table[["i", "g", "r"]]), fitted.predict(table))

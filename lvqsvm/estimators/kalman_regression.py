@@ -150,8 +150,9 @@ class KalmanRegression(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         with one_blas_thread():
             estimate = estimate.updated(rows, targets, weights)
             coef, intercept = np.ascontiguousarray(estimate.coefficients.T), estimate.intercept
+        names = tuple(getattr(self, "feature_names_in_", ()))
         self.model_ = KalmanRegressionModel(
-            coef=coef, intercept=intercept, classes=labels, flat=flat
+            coef=coef, intercept=intercept, classes=labels, flat=flat, feature_names=names
         )
         self._estimate, self._n_features_out, self.alpha_ = estimate, len(coef), alpha
         self.coef_, self.intercept_ = (coef[0], intercept[0]) if flat else (coef, intercept)

@@ -21,6 +21,7 @@ from lvqsvm.models.rbf import RBFNetworkModel, RBFRegressorModel
 from lvqsvm.models.rows import as_rows
 
 MAX_CENTERS = 10_000
+_LARGEST = 1e100  # so that no sum of squares overflows
 _FEW_ROWS = 1500
 _AUTO_OR_POSITIVE = [StrOptions({"auto"}), Interval(Real, 0, None, closed="neither")]
 
@@ -76,6 +77,8 @@ class _Network(BaseEstimator):
         self, X: Array, targets: Array, weights: Array
     ) -> tuple[Expansion, Callable[[], Array]]:
         """The network for a vector or a matrix of targets, and its leave-one-out outputs."""
+        _require_in_range(X, "X")
+        _require_in_range(targets, "y")
         seed = int(base.generator(self.random_state).integers(2**63))
         rows, places = TrainingRows.merged(X, targets.reshape(len(X), -1), weights, seed)
         alpha = None if self.alpha == "auto" else float(self.alpha)
@@ -114,8 +117,9 @@ class _Network(BaseEstimator):
         else:
             given = as_rows(count, rows.X.shape[1], tuple(getattr(self, "feature_names_in_", ())))
             count = len(given)
-            if not (count and np.isfinite(given).all()):
-                raise InputError("The centres given as n_centers must be rows of finite numbers.")
+            if not count:
+                raise InputError("n_centers holds no centres: give at least one.")
+            _require_in_range(given, "n_centers")
         if count > MAX_CENTERS:
             raise InputError(
                 f"{count:,} centres are too many: set n_centers to {MAX_CENTERS:,} or fewer."
@@ -228,6 +232,11 @@ class RBFRegressor(MultiOutputMixin, RegressorMixin, _Network):
         check_is_fitted(self, "model_")
         rows = validate_data(self, base.unmasked(X), reset=False, ensure_all_finite=False)
         return self.model_.predict(rows)
+
+
+def _require_in_range(values: Array, name: str) -> None:
+    if not -_LARGEST < float(values.min()) <= float(values.max()) < _LARGEST:
+        raise InputError(f"{name} holds NaN or a number beyond {_LARGEST:g}: rescale or drop it.")
 
 
 def _weights(sample_weight: Any, X: Array) -> Array:

@@ -23,6 +23,7 @@ NUGGET = 1e-6
 
 _ROUNDING = 1e-15  # of a sum of products, relative to its trace
 _CHUNK_ROWS = 2048
+_MOST_COLUMNS = 32
 
 
 class Solution(NamedTuple):
@@ -52,32 +53,48 @@ class AllRows:
     def errors(self, alphas: Array) -> Array:
         """The error at each of `alphas`, all from one eigendecomposition."""
         values, vectors = np.linalg.eigh(self.gram)
-        inverses = 1 / (values.clip(0)[:, np.newaxis] + alphas)
-        projected, diagonals = vectors.T @ self.columns, vectors**2 @ inverses
-        scaled = inverses[:, :, np.newaxis] * projected[:, np.newaxis]
-        solved = (vectors @ scaled.reshape(len(values), -1)).reshape(scaled.shape)
-        return np.array(
-            [self._solution(solved[:, i], diagonals[:, i]).error for i in range(len(alphas))]
-        )
+        inverses = 1 / (alphas[:, np.newaxis] + values.clip(0))
+        ones, targets = np.hsplit(self.columns, [1])
+        projected = vectors.T @ np.hstack([ones, _few_columns(targets)])
+        errors = []
+        for inverse, diagonal in zip(inverses, inverses @ np.square(vectors.T), strict=True):
+            *_, misses = self._misses(vectors @ (inverse[:, np.newaxis] * projected), diagonal)
+            errors.append(self._error(misses))
+        return np.array(errors)
 
     def solve(self, alpha: float) -> Solution:
         factor = cholesky(self.gram.copy(), alpha)
         inverse = inverse_factor(factor)
-        return self._solution(solve(factor, self.columns), np.einsum("ij,ij->j", inverse, inverse))
+        diagonal = np.einsum("ij,ij->j", inverse, inverse)
+        duals, intercepts, misses = self._misses(solve(factor, self.columns), diagonal)
+        return Solution(
+            duals * self.scales,
+            self.mean + intercepts,
+            self._error(misses),
+            lambda: self.rows.targets - misses / self.scales,
+        )
 
-    def _solution(self, solved: Array, diagonal: Array) -> Solution:
-        """From ``C^-1 [s, y]`` and the diagonal of ``C^-1`` (Cawley & Talbot, 2004)."""
+    def _misses(self, solved: Array, diagonal: Array) -> tuple[Array, Array, Array]:
+        """The scaled coefficients, intercepts and leave-one-out residuals.
+
+        They follow from ``C^-1 [s, y]`` and the diagonal of ``C^-1`` (Cawley & Talbot, 2004).
+        """
         ones, sums = solved[:, :1], self.scales[:, 0] @ solved
         intercepts = sums[1:] / sums[0]
         duals = solved[:, 1:] - ones * intercepts
         freedom = diagonal[:, np.newaxis] - ones**2 / sums[0]
-        misses = duals / freedom if len(duals) > 1 else duals
-        return Solution(
-            duals * self.scales,
-            self.mean + intercepts,
-            np.vdot(misses, misses) / self.rows.weights.sum(),
-            lambda: self.rows.targets - misses / self.scales,
-        )
+        return duals, intercepts, duals / freedom if len(duals) > 1 else duals
+
+    def _error(self, misses: Array) -> float:
+        return float(np.vdot(misses, misses) / self.rows.weights.sum())
+
+
+def _few_columns(targets: Array) -> Array:
+    """`targets` or, if they are many, random mixtures with the same expected squared error."""
+    if targets.shape[1] <= _MOST_COLUMNS:
+        return targets
+    mixing = np.random.default_rng(0).normal(size=(targets.shape[1], _MOST_COLUMNS))
+    return targets @ (mixing / _MOST_COLUMNS**0.5)
 
 
 class FewCentres:

@@ -5,7 +5,6 @@ from typing import Self
 
 import numpy as np
 
-from lvqsvm.errors import InputError
 from lvqsvm.kernels.arrays import Array, native
 from lvqsvm.kernels.rbf import add_to_clusters, mix_rows
 from lvqsvm.kernels.threads import for_rows
@@ -73,8 +72,6 @@ class TrainingRows:
         centres, n_tried = rows[:count].copy(), count
         for _ in range(_LLOYD_STEPS):
             clusters = NearestVectors(centres).find(rows)
-            if clusters.min() < 0:
-                raise too_large()
             sums, masses = np.zeros_like(centres), np.zeros(count)
             add_to_clusters(rows, weights, clusters, sums, masses)
             empty = masses == 0
@@ -82,8 +79,3 @@ class TrainingRows:
             centres[empty] = rows.take(n_tried + np.arange(empty.sum()), axis=0, mode="wrap")
             n_tried += empty.sum()
         return centres
-
-
-def too_large() -> InputError:
-    """The refusal of rows whose distances overflow."""
-    return InputError("X holds numbers too large to square: rescale them, or drop their rows.")

@@ -9,12 +9,13 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from lvqsvm.estimators.rbf_layer import AllRows, FewCentres, Solution
-from lvqsvm.estimators.rbf_rows import TrainingRows, too_large
+from lvqsvm.estimators.rbf_rows import TrainingRows
 from lvqsvm.kernels.arrays import Array
 from lvqsvm.kernels.threads import map_chunks
 from lvqsvm.models.expansion import Kernel
 
-_ALPHAS = np.logspace(0, -10, 41)  # over the total weight; among equals the first, smoothest, wins
+_ALPHAS = np.logspace(0, -10, 41)  # over the total weight
+_AS_GOOD = 1.0001  # among errors this close, the greatest alpha gives the steadiest solution
 _GAMMA_STEP = 4.0
 _MOST_GAMMAS = 12  # in the first round
 _MOST_ROUNDS = 3  # that go past an end of the first
@@ -65,7 +66,7 @@ def _some(rows: Array, count: int) -> Array:
 def _best_alpha(layer: AllRows | FewCentres) -> tuple[float, float]:
     alphas = _ALPHAS * layer.rows.weights.sum()
     errors = layer.errors(alphas)
-    return float(alphas[errors.argmin()]), float(errors.min())
+    return float(alphas[errors <= _AS_GOOD * errors.min()][0]), float(errors.min())
 
 
 def try_gammas(problem: Problem, alpha: float | None) -> Iterator[tuple[float, float]]:
@@ -91,8 +92,6 @@ def try_gammas(problem: Problem, alpha: float | None) -> Iterator[tuple[float, f
 def _first_gammas(problem: Problem) -> list[float]:
     """From units as wide as the data, to units that reach only their neighbours."""
     squares = cdist(problem.rows.X[:128], problem.points, "sqeuclidean")
-    if not np.isfinite(squares).all():
-        raise too_large()
     squares = squares[squares > 0] if squares.any() else np.ones(1)
     near, far = np.quantile(squares, [min(0.5, 1 / len(problem.points)), 0.5])
     widest, narrowest = 0.25 / far, 1 / near

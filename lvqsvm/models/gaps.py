@@ -6,6 +6,7 @@ import numpy as np
 
 from lvqsvm.errors import InputError
 from lvqsvm.kernels.arrays import Array, native
+from lvqsvm.models.rows import as_numbers
 
 
 def gaps_as_nan(values: Any) -> Any:
@@ -20,6 +21,6 @@ def gaps_as_nan(values: Any) -> Any:
 def numbers_with_gaps(values: Any, name: str) -> Array:
     """`values` as a kernel's input, with NaN where they are masked."""
     try:
-        return native(np.asarray(gaps_as_nan(values)))
-    except (TypeError, ValueError):
+        return native(as_numbers(gaps_as_nan(values)))
+    except ValueError:
         raise InputError(f"{name} must be an array of numbers, in rows of one length.") from None

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lvqsvm.errors import InputError
 from lvqsvm.kernels.arrays import Array
 from lvqsvm.models.base import Model, require, require_array
-from lvqsvm.models.gaps import numbers_with_gaps
+from lvqsvm.models.gaps import gaps_as_nan
+from lvqsvm.models.rows import as_rows, not_finite
 
 _BLOCK_VALUES = 2**20  # float32 rows are widened this many values at a time
 
@@ -28,19 +28,20 @@ class KalmanRegressionModel(Model):
     intercept: Array
     classes: Array | None = None
     flat: bool = False
+    feature_names: tuple[str, ...] = ()
 
     def check(self) -> None:
         require_array("coef", self.coef, (None, None))
         require(self.coef.size, "coef is empty")
         require_array("intercept", self.intercept, (len(self.coef),))
+        require(len(self.feature_names) in (0, self.coef.shape[1]), "its names are wrong")
         if self.classes is not None:
             require(self.classes.shape == self.intercept.shape, "classes do not match coef")
 
     def transform(self, X: ArrayLike) -> Array:
         """The scores, (n_rows, n_targets). A row with a masked or non-finite value gets NaN."""
-        rows, n_features = numbers_with_gaps(X, "X"), self.coef.shape[1]
-        if rows.ndim != 2 or rows.shape[1] != n_features:
-            raise InputError(f"X has shape {rows.shape}: give rows of {n_features} values.")
+        n_features = self.coef.shape[1]
+        rows = as_rows(gaps_as_nan(X), n_features, self.feature_names)
         scores = np.empty((len(rows), len(self.coef)))
         step = 1 + _BLOCK_VALUES // n_features
         with np.errstate(invalid="ignore"):
@@ -55,7 +56,7 @@ class KalmanRegressionModel(Model):
         if self.classes is None:
             return scores[:, 0] if self.flat else scores
         if len(unusable := np.flatnonzero(np.isnan(scores[:, 0]))):
-            raise InputError(f"Row {unusable[0]} of X is not finite: fill or drop it.")
+            raise not_finite(int(unusable[0]))
         return self.classes[scores.argmax(axis=1)]
 
     def describe(self) -> dict[str, Any]:
