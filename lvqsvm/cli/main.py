@@ -28,6 +28,7 @@ COMMANDS: tuple[str, ...] = (
     "demo.demo",
 
     # Spectra
+    "spectra.app",
 
     # Models
     "info.info",

@@ -14,6 +14,7 @@ from lvqsvm.models.base import Model, require
 
 LEAST_PIXELS, MOST_PIXELS = 32, 20_000
 _NANOSECONDS_A_SPECTRUM = 30_000
+_WILD = 1e3  # times the mean flux: beyond any real pixel, and safe to square in float32
 
 
 class SpectrumLike(Protocol):
@@ -30,6 +31,8 @@ class SpectrumLike(Protocol):
     @property
     def name(self) -> str: ...
     @property
+    def sptype(self) -> str: ...
+    @property
     def problem(self) -> str: ...
 
 
@@ -43,6 +46,18 @@ class Binned(NamedTuple):
     variance: Array
     level: Array
 
+    @property
+    def coverage(self) -> Array:
+        """The share of the pixels that each spectrum has."""
+        return np.isfinite(self.flux).mean(axis=1)
+
+    @property
+    def snr(self) -> Array:
+        """The mean flux over the median noise of a pixel."""
+        ordered = np.sort(self.variance, axis=1)  # NaN goes last
+        middle = np.isfinite(ordered).sum(axis=1, keepdims=True) // 2
+        return np.maximum(np.take_along_axis(ordered, middle, axis=1)[:, 0], 1e-8) ** -0.5
+
     def rows(self, index: Array | slice) -> "Binned":
         """Some of the spectra."""
         return Binned(*(part[index] for part in self))
@@ -50,7 +65,7 @@ class Binned(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
 class SpectralGrid(Model):
-    """Pixels of equal width in the logarithm of wavelength, from `low` to `high` Angstrom in air."""
+    """Pixels of equal width in log wavelength, from `low` to `high` Angstrom in air."""
 
     kind = "spectral_grid"
 
@@ -104,7 +119,7 @@ class SpectralGrid(Model):
         seen = np.isfinite(flux)
         with np.errstate(all="ignore"):
             level = flux.sum(axis=1, where=seen) / seen.sum(axis=1)
-            scale = np.where(level > 0, 1 / level, np.nan)[:, None]
-            flux *= scale
-            variance *= scale**2
-            return Binned(flux.astype(np.float32), variance.astype(np.float32), level)
+            scale = np.where((level > 0) & (level < np.inf), 1 / level, np.nan)[:, None]
+            flux = (flux * scale).clip(-_WILD, _WILD)
+            variance = np.where(np.isnan(flux), np.nan, np.fmin(variance * scale**2, _WILD**2))
+        return Binned(flux.astype(np.float32), variance.astype(np.float32), level)

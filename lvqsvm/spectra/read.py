@@ -29,7 +29,7 @@ def read_spectra(
     leaves a `Spectrum` with a `problem`; if none can be read, that is an `InputError`.
     `progress` is called with the number of files done and their total.
     """
-    files, labels = _gather([Path(path) for path in paths])
+    files, labels, _ = gather([Path(path) for path in paths])
     spectra, faults = [], []
     for done, path in enumerate(files, 1):
         try:
@@ -73,16 +73,16 @@ def _head(path: Path) -> str:
         return stream.read(_HEAD_BYTES)
 
 
-def _gather(paths: list[Path]) -> tuple[list[Path], dict[str, str]]:
-    """The files to read, and the types that tables give them, by absolute path."""
+def gather(paths: list[Path]) -> tuple[list[Path], dict[str, str], list[Path]]:
+    """The files to read, their types by absolute path, and the tables that gave those types."""
     named = [file for path in paths for file in (_contents(path) if path.is_dir() else [path])]
     seen = set(map(os.path.abspath, named))
     files: list[Path] = []
+    tables: list[Path] = []
     labels: dict[str, str] = {}
     for path in named:
         listed = _listed(path)
-        if listed is None:
-            files.append(path)
+        (files if listed is None else tables).append(path)
         for file, label in listed or ():
             key = os.path.abspath(file)
             if labels.setdefault(key, label) != label:
@@ -90,7 +90,7 @@ def _gather(paths: list[Path]) -> tuple[list[Path], dict[str, str]]:
             if key not in seen:
                 seen.add(key)
                 files.append(file)
-    return files, labels
+    return files, labels, tables
 
 
 def _contents(folder: Path) -> list[Path]:

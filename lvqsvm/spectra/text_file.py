@@ -1,5 +1,6 @@
 """Spectra in columns of text, with or without a header."""
 
+import itertools
 import re
 from pathlib import Path
 
@@ -13,9 +14,10 @@ from lvqsvm.spectra.spectrum import Spectrum
 
 MAX_TEXT_BYTES = 256 * 2**20
 MAX_HEADER_LINES = 10_000
+MAX_COLUMNS = 64
 
-_NUMBER = r"[-+]?(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eEdD][-+]?[0-9]++)?"
-_DATA_LINE = re.compile(rf"[\s|]*+{_NUMBER}(?:[\s,;|]++(?:{_NUMBER}|(?i:nan|[-+]?inf)))*+[\s,;|]*+")
+_NUMBER = r"[-+]?(?:\d++\.?+\d*+|\.\d++)(?:[eEdD][-+]?\d++)?(?![^\s,;|])"
+_LEADING_NUMBERS = re.compile(rf"[\s|]*+(?:({_NUMBER})(?:[\s,;|]++({_NUMBER}|(?i:nan)))?)?")
 _GROUPED = re.compile(r'"-?[0-9]{1,3}(?:,[0-9]{3})++\.[0-9]*+"')  # a spreadsheet's "3,900.5"
 _MISSING = {"", "-", "--", "na", "n/a", "#n/a", "null", "none", "indef"}
 _EMPTY = " \t,;|"
@@ -46,14 +48,23 @@ def read_text(path: Path) -> list[Spectrum]:
 
 
 def _first_data_line(lines: list[str]) -> int:
-    """The first of two lines of numbers: a title may hold a year, and a header a pixel count."""
-    filled = [(i, line) for i, line in enumerate(lines[:MAX_HEADER_LINES]) if line.strip(_EMPTY)]
-    for (i, line), (_, following) in zip(filled, filled[1:], strict=False):  # noqa: RUF007
-        pair = [text.partition("#")[0] for text in (line, following)]
-        lone = [len(re.findall(r"[^\s,;|]+", text)) == 1 for text in pair]
-        if all(map(_DATA_LINE.fullmatch, pair)) and (not lone[0] or lone[1] or "," in line):
-            return i
-    raise InputError("it has no rows of numbers; give columns of wavelength and flux")
+    """The first to start with two numbers, with more below: a title may start with a year."""
+    filled = (
+        (i, _LEADING_NUMBERS.match(line))
+        for i, line in enumerate(lines[:MAX_HEADER_LINES])
+        if line.strip(_EMPTY)
+    )
+    lone_numbers = 0
+    for (i, here), (_, below) in itertools.pairwise(filled):
+        if here and below and here[1] and below[1]:
+            if here[2]:
+                return i
+            lone_numbers += 1
+    raise InputError(
+        NO_SOLUTION
+        if lone_numbers
+        else "it has no rows of numbers; give columns of wavelength and flux"
+    )
 
 
 def _separator(lines: list[str]) -> str | None:
@@ -74,29 +85,32 @@ def _numbers(body: dict[int, str], separator: str | None) -> Array:
     except ValueError:
         pass
     rows: list[list[float]] = []
+    has_notes = False  # whether the first row has words after its numbers
     fault = None
     for number, line in body.items():
-        cells = line.strip("| ").split(separator)
-        try:
-            row = [_number(cell) for cell in cells]
-        except ValueError:
+        row = [_number(cell) for cell in line.strip("| ").split(separator)]
+        words = {column for column, value in enumerate(row) if value is None}
+        if not rows:
+            has_notes = bool(words)
+        if words & {0, 1} or (words and not has_notes):
             fault = fault or f"line {number} ({line.strip()[:40]!r}) is not all numbers; mend it"
-            if not re.match(r"\s*[-+.]?[0-9]", line):
+            if row[0] is None and not re.match(r"\s*[-+.]?\d", line):
                 continue
         if fault:
             raise InputError(fault)
-        if separator is None and rows and 1 < len(row) != len(rows[0]):
+        if separator is None and rows and not has_notes and 1 < len(row) != len(rows[0]):
             raise InputError(f"line {number} has {len(row)} columns, not {len(rows[0])}; mend it")
-        rows.append(row)
-    width = len(rows[0])
+        rows.append([np.nan if value is None else value for value in row])
+    width = min(len(rows[0]), MAX_COLUMNS)
     return np.array([(row + [np.nan] * width)[:width] for row in rows])
 
 
-def _number(cell: str) -> float:
+def _number(cell: str) -> float | None:
     cell = cell.strip().lower()
-    if cell in _MISSING:
-        return np.nan
-    return float(cell.replace(",", ".").replace("d", "e"))
+    try:
+        return np.nan if cell in _MISSING else float(cell.replace(",", ".").replace("d", "e"))
+    except ValueError:
+        return None
 
 
 def _named(header: list[str], values: Array, separator: str | None) -> dict[str, Array]:

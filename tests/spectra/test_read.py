@@ -32,6 +32,7 @@ TEXTS = {
     "semicolons": "lambda;flux\n" + lines("{w};{f};").replace(".", ",") + ";;\n",
     "decimal commas": lines("{w}\t{f}").replace(".", ","),
     "thousands": "wave,flux\n" + lines('"{w:,.1f}",{f}'),
+    "notes": "wave,flux,note\n" + lines("{w},{f},looks fine"),
     "remarks": "# slit 200 micron\n" + lines("{w} {f} # fine"),
     "reversed": lines("{w} {f}", WAVE[::-1], FLUX[::-1]),
     "nm by size": lines("{w} {f}", WAVE / 10),
