@@ -11,10 +11,12 @@ _HOMES = {
     "match_pairs": "matching",
     "open_catalog": "reading",
     "read_catalog": "reading",
+    "read_codebook": "codebooks",
     "scan": "streaming",
     "stream": "streaming",
     "stream_on_cluster": "cluster",
     "write_catalog": "writing",
+    "write_codebook": "codebooks",
 }
 
 __all__ = [*_HOMES]

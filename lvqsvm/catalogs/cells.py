@@ -15,6 +15,9 @@ from lvqsvm.catalogs.catalog import Catalog, described, note
 NUMBER = r"^[+-]?((\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
 _INTEGER = r"^[+-]?\d+$"
 _NO_VALUE = r"^(?i:[+-]?nan|na|#?n/a|null|none|-+|\.+|\?|#(div/0|value|num|ref)!)$"
+_ONLY_WORDS = pa.large_string()  # such as "none": gaps among numbers, but alone they are text
+# What a spreadsheet would run. -00 30 00 and +27:43:03 are not formulas, and stay as they are.
+FORMULA = r"('*(?:[=@].|[+-].*[(|!]))"
 
 
 def only(column: pa.Array, wanted: pa.Array) -> pa.Array:
@@ -63,10 +66,10 @@ def _all_match(column: pa.Array, pattern: str) -> bool:
 
 
 def _kind(column: pa.Array, declared: bool) -> pa.DataType:
-    """The type that holds all these cells: null if none has a value."""
+    """The type that holds all these cells; null if all are empty."""
     cells = _respelled(column)
     if cells.null_count == len(cells):
-        return pa.null()
+        return pa.null() if declared or _all_match(column, "^(?i:nan)$") else _ONLY_WORDS
     if not _all_match(cells, _INTEGER):
         return pa.float64() if _all_match(cells, NUMBER) else pa.string()
     if declared or _all_match(cells, r"^[+-]?(0|[1-9]\d*)$"):
@@ -97,7 +100,8 @@ def typed_catalog(catalog: Catalog, names: Iterable[str] | None = None) -> Catal
                 kinds[field.name].add(_kind(column, note(field, "cells") == "number"))
     for name, met in kinds.items():
         met.discard(pa.null())
-        if met <= {pa.int64(), pa.float64()} and len(met) != 1:
+        met = met - {_ONLY_WORDS} or {pa.string() if met else pa.float64()}
+        if met == {pa.int64(), pa.float64()}:
             met = {pa.float64()}
         fields[name] = settled(fields[name], met.pop() if len(met) == 1 else pa.string())
 

@@ -83,6 +83,8 @@ class _OneThread:
 
 
 def _task(work: Callable[[Catalog, Path], None], part: Catalog, record: Path) -> None:
+    if not record.with_name(_MANIFEST).exists():
+        raise InputError(f"A worker cannot see {record.parent}; use a shared file system.")
     with _OneThread():
         work(part, record)
 
@@ -149,8 +151,6 @@ def _run(
         done += futures[future].n_rows
         if progress:
             progress(done, catalog.n_rows)
-    if not all(record.exists() for record in records):
-        raise InputError(f"The workers do not see the same {folder}; use a shared file system.")
     for file in folder.glob(_LEFTOVERS):
         file.unlink(missing_ok=True)
     return records
@@ -161,8 +161,15 @@ def _output_of(record: Path) -> Path:
 
 
 def _extend_part(columns: Sequence[str], compute: Compute, part: Catalog, record: Path) -> None:
-    extend = Extension(part, columns, compute)
-    write_batches(_output_of(record), extend.schema, map(extend, part.batches()))
+    extend, manifest = Extension(part, columns, compute), record.with_name(_MANIFEST)
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        run = manifest.read_text()
+        yield from map(extend, part.batches())
+        if manifest.read_text() != run:  # a task can outlive the client that sent it
+            raise InputError(f"Another run has taken over {record.parent}.")
+
+    write_batches(_output_of(record), extend.schema, batches())
     with replacing(record) as temporary:
         temporary.write_text(json.dumps([extend.summary.n_rows, extend.summary.counts]))
 

@@ -15,7 +15,7 @@ import pyarrow.csv
 
 from lvqsvm.catalogs.arrays import is_number, plain, text_bytes
 from lvqsvm.catalogs.catalog import Catalog, batch_rows, choose_table, extension, open_file
-from lvqsvm.catalogs.cells import as_text, trimmed
+from lvqsvm.catalogs.cells import FORMULA, as_text, trimmed
 from lvqsvm.catalogs.layout import COMMA_NUMBER, Layout, find_layout, split
 from lvqsvm.errors import InputError
 
@@ -23,8 +23,6 @@ MAX_LINE = 1 << 20
 
 _BLOCK = 1 << 22
 _TABLE_MARK = "#Table"
-# What a spreadsheet would run. -00 30 00 and +27:43:03 are not formulas, and stay as they are.
-_FORMULA = r"('*(?:[=@].|[+-].*[(|!]))"
 
 
 def open_text(path: Path) -> TextIO:
@@ -109,7 +107,7 @@ def _parse(path: Path, text: str, layout: Layout) -> pa.RecordBatch:
         if b" " in data or b"\t" in data or not data.isascii():
             column = trimmed(column)
         if b"'" in data:
-            column = pc.replace_substring_regex(column, f"^'{_FORMULA}", r"\1")
+            column = pc.replace_substring_regex(column, f"^'{FORMULA}", r"\1")
         if layout.decimal_comma and b"," in data:
             column = pc.replace_substring_regex(column, COMMA_NUMBER, r"\1.\2")
         columns[index] = column
@@ -173,7 +171,7 @@ def _written(column: pa.Array, separator: str) -> pa.Array:
         return text
     data = text_bytes(text)[0].tobytes()
     if any(sign in data for sign in b"=@(|!"):
-        text = pc.replace_substring_regex(text, f"^{_FORMULA}", r"'\1")
+        text = pc.replace_substring_regex(text, f"^{FORMULA}", r"'\1")
     special = f'{separator}"\n\r#'
     if any(sign in data for sign in special.encode()):
         quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
@@ -191,4 +189,6 @@ def write_delimited(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBa
         for columns in itertools.chain([header], (part.columns for part in parts)):
             cells = [_written(column, separator) for column in columns]
             lines = pc.binary_join_element_wise(*cells, separator, null_handling="replace")
+            if all(cell.null_count for cell in cells):  # a row of nothing would be skipped
+                lines = pc.replace_substring_regex(lines, f"^({separator}*)$", r"nan\1")
             file.write(text_bytes(pc.binary_join_element_wise(lines, "\n", ""))[0])

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from lvqsvm.catalogs.arrays import Array, from_numbers, plain
+from lvqsvm.catalogs.arrays import Array, from_numbers, plain, values
 from lvqsvm.catalogs.catalog import Catalog
 from lvqsvm.catalogs.cells import typed, typed_catalog
 from lvqsvm.catalogs.writing import is_delimited, write_batches
@@ -44,9 +45,17 @@ def side_by_side(left: pa.Table, right: pa.Table) -> pa.Table:
 
 
 def write_joined(
-    catalog: Catalog, names: list[str], added: Added, keep_all: bool, output: Path
+    catalog: Catalog,
+    names: list[str],
+    added: Added,
+    keep_all: bool,
+    output: Path,
+    only_empty: str = "",
 ) -> int:
-    """Stream `catalog`, its columns called `names`, beside `added`. Returns the rows written."""
+    """Stream `catalog`, its columns called `names`, beside `added`. Returns the rows written.
+
+    `only_empty` names an added column of text: rows that have a value in it are left out.
+    """
     if not is_delimited(output):
         catalog = typed_catalog(catalog)
         added = added._replace(rows=typed(added.rows))
@@ -58,6 +67,9 @@ def write_joined(
         start = 0
         for batch in catalog.batches():
             keys, new = added.spread(start, start + len(batch), keep_all)
+            if only_empty:
+                empty = pc.equal(plain(new[only_empty]), "")
+                keys, new = keys[values(empty)], new.filter(empty)
             columns = [*batch.take(from_numbers(keys - start)).columns, *map(plain, new.columns)]
             start, n_written = start + len(batch), n_written + len(keys)
             if len(keys):

@@ -115,17 +115,20 @@ def label(
     *,
     prefer: Sequence[str],
     renames: Mapping[str, str],
+    unlabelled: Path | None,
 ) -> tuple[list[Tally], Counter[str]]:
     """Write every row of `sources` with its class; give each list's tally and the four cases.
 
     Matches of one class agree. A row that two classes claim ("same") gets the one that comes first
-    in `prefer`, or none. Columns are brought from the nearest match of the row's class.
+    in `prefer`, or none. Columns are brought from the nearest match of the row's class. The rows
+    left without a class are also written to `unlabelled`.
     """
     labels = list(dict.fromkeys(known.label for known in knowns))
     prefer = [find_name(name, labels, "class", "--known") for name in prefer]
     recipes = [_recipes(known) for known in knowns]
     radii = [Radius.parse(known.radius, sources.catalog, renames) for known in knowns]
-    check_output(output, sources.catalog.n_rows)
+    for path in filter(None, (output, unlabelled)):
+        check_output(path, sources.catalog.n_rows)
 
     found, brought = [], []
     for known, radius, recipe in zip(knowns, radii, recipes, strict=True):
@@ -159,6 +162,8 @@ def label(
     added = Added(keys, rows, {"class": "", "class_case": "none", "class_source": ""})
     names = _spared(sources.catalog.names, rows.column_names)
     n_rows = write_joined(sources.catalog, names, added, True, output)
+    if unlabelled:
+        write_joined(sources.catalog, names, added, True, unlabelled, only_empty="class")
     cases = Counter(dict(zip(CASES, np.bincount(case, minlength=4).tolist(), strict=True)))
     cases["none"] = n_rows - len(keys)
     return [

@@ -10,7 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from lvqsvm.catalogs.catalog import described, free_name
-from lvqsvm.catalogs.cells import NUMBER
+from lvqsvm.catalogs.cells import FORMULA, NUMBER
 from lvqsvm.errors import InputError
 
 COMMA_NUMBER = r"^([+-]?\d+),(\d+([eE][+-]?\d+)?)$"
@@ -78,7 +78,7 @@ def _declared_columns(comments: list[str]) -> dict[str, dict[str, str]]:
             unit = re.search(r'\t\["(.*?)"\]', line)
             ucd = re.search(r'\t\[(?:ucd=)?([^"\]]*)\]\s*$', line)
             columns[found[1].strip()] = {
-                "cells": {"A": "", "I": "number", "F": "number"}.get(found[2].upper(), "any"),
+                "cells": {"A": "", "": "any"}.get(found[2].upper(), "number"),
                 "description": found[3].strip(),
                 "unit": unit[1] if unit else "",
                 "ucd": ucd[1] if ucd else "",
@@ -150,7 +150,7 @@ def find_layout(path: Path, lines: list[str]) -> Layout:
     for index, name in enumerate(names):
         notes = declared.get(name, {"cells": "any"})
         notes = notes | {"unit": units.get(index) or notes.get("unit", "")}
-        name = free_name(name or f"col{index + 1}", fields)
+        name = free_name(re.sub(f"^'{FORMULA}", r"\1", name) or f"col{index + 1}", fields)
         fields[name] = described(name, pa.string(), **notes)
     decimal_comma = not declared and _has_decimal_comma(below, separator)
     return Layout(separator, pa.schema(fields.values()), start, decimal_comma)

@@ -63,10 +63,17 @@ def read_vectors(path: Path) -> tuple[Array, list[str | None]]:
     return np.array(vectors, float).reshape(-1, size), labels
 
 
-def write_vectors(path: Path, vectors: Array, labels: Iterable[str | None], kind: str = "") -> None:
+def write_vectors(
+    path: Path,
+    vectors: Array,
+    labels: Iterable[str | None],
+    kind: str = "",
+    comments: Iterable[str] = (),
+) -> None:
     """Numbers keep all their digits, where LVQ_PAK's own programs write six."""
     with open_file(path, "wt", encoding="utf-8", newline="\n") as file:
         print(f"{vectors.shape[1]} {kind}".strip(), file=file)
+        file.writelines(f"# {comment}\n" for comment in comments)
         for vector, label in zip(vectors.tolist(), labels, strict=True):
             if label and (label.split() != [label] or label.startswith(_NOT_LABELS)):
                 raise InputError(f"LVQ_PAK cannot hold the label {label!r}; make it one word.")
@@ -74,15 +81,11 @@ def write_vectors(path: Path, vectors: Array, labels: Iterable[str | None], kind
             print(*words, *([label] if label else []), file=file)
 
 
-def component_names(size: int) -> list[str]:
-    """The names that stand in for those that the format lacks."""
-    return [f"x{number}" for number in range(1, size + 1)]
-
-
 def open_dat(path: Path) -> Catalog:
     vectors, labels = read_vectors(path)
     columns = [*map(from_numbers, vectors.T), pa.array(labels, pa.string())]
-    return Catalog.in_memory(pa.table(columns, [*component_names(vectors.shape[1]), LABEL]), path)
+    names = [f"x{number}" for number in range(1, len(columns))]
+    return Catalog.in_memory(pa.table(columns, [*names, LABEL]), path)
 
 
 def write_dat(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
@@ -91,7 +94,7 @@ def write_dat(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) 
     words = [f.name for f in rows.schema if not is_number(f.type) or f.name.lower() == LABEL]
     if len(words) > 1 or len(words) == len(schema):
         raise InputError(
-            f"A .dat file holds numbers and one label, but {', '.join(words)} are all text; "
+            f"A .dat file holds numbers and one label, but {', '.join(words)} are text; "
             "write .csv, .fits or .parquet."
         )
     vectors = np.column_stack([numbers(rows[name]) for name in schema.names if name not in words])

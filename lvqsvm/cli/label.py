@@ -28,6 +28,9 @@ def label(
         list[str] | None,
         Option(metavar="CLASS", help="Who wins a source that two classes claim, best first."),
     ] = None,
+    unlabelled: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write the rows that got no class here.")
+    ] = None,
     position: matching.Positions = None,
     table: matching.Tables = None,
     column: common.ColumnPairs = None,
@@ -45,7 +48,10 @@ def label(
         )
     arguments = [catalog, *files]
     inputs = [path for argument in arguments for path in matching.paths_of(argument)]
-    common.guard_output(output, inputs, overwrite)
+    for path in filter(None, (output, unlabelled)):
+        common.guard_output(path, inputs, overwrite)
+    if unlabelled and unlabelled.resolve() == output.resolve():
+        raise InputError(f"--unlabelled and -o both name {output}; give two files.")
     names = [matching.nicknames(file) | {name} for name, file in zip(classes, files, strict=True)]
     conditions = matching.for_each("--where", where, names)
     brought = matching.for_each("--bring", bring, names)
@@ -69,6 +75,7 @@ def label(
             in_this_process(progress),
             prefer=[name.strip() for names in prefer or () for name in names.split(",")],
             renames=common.parse_mapping("--column", column),
+            unlabelled=unlabelled,
         )
     matching.warn_skipped(catalog, max(tally.n_bad[0] for tally in tallies))
     rows = []

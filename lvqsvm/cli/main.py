@@ -34,6 +34,7 @@ COMMANDS: tuple[str, ...] = (
     "info.info",
     "bench.bench",
     "bench.warmup",
+    "codebook.app",
 )  # fmt: skip
 
 app = typer.Typer(
