@@ -19,7 +19,7 @@ from lvqsvm.errors import InputError
 from lvqsvm.models.expression import Expression, parse
 from lvqsvm.models.inputs import InputColumn, equals_code
 from lvqsvm.models.names import find_name, matches
-from lvqsvm.models.tables import _spared
+from lvqsvm.models.tables import spared_names
 
 CASES = ("unique", "multiple", "same", "none")
 
@@ -160,7 +160,7 @@ def label(
 
     rows = pa.Table.from_arrays(columns, schema=pa.schema(fields))
     added = Added(keys, rows, {"class": "", "class_case": "none", "class_source": ""})
-    names = _spared(sources.catalog.names, rows.column_names)
+    names = spared_names(sources.catalog.names, rows.column_names)
     n_rows = write_joined(sources.catalog, names, added, True, output)
     if unlabelled:
         write_joined(sources.catalog, names, added, True, unlabelled, only_empty="class")

@@ -19,7 +19,7 @@ from lvqsvm.catalogs.arrays import Array, from_codes, from_numbers, numbers
 from lvqsvm.catalogs.catalog import BATCH_ROWS, Catalog, Progress, note
 from lvqsvm.catalogs.reading import Inputs, open_catalog
 from lvqsvm.catalogs.writing import check_output, is_delimited, write_batches
-from lvqsvm.models.tables import _spared
+from lvqsvm.models.tables import spared_names
 
 Compute = Callable[[dict[str, Array], dict[str, str]], Mapping[str, Any]]
 Item = TypeVar("Item")
@@ -71,7 +71,7 @@ class Extension:
         }
         new = compute({name: np.empty(0) for name in columns}, self.units)
         fields = []
-        for field, name in zip(catalog.schema, _spared(catalog.names, list(new)), strict=True):
+        for field, name in zip(catalog.schema, spared_names(catalog.names, list(new)), strict=True):
             if field.name in self.parsed:
                 from lvqsvm.catalogs.cells import settled
 

@@ -13,11 +13,14 @@ if TYPE_CHECKING:
 
 def info(model_file: common.ModelFile, as_json: common.AsJson = False) -> None:
     """Describe a model: its method, classes, features and the columns that it reads."""
+    from lvqsvm.models.classifier import Classifier
     from lvqsvm.models.file import load
     from lvqsvm.models.source import SourceModel
 
     model = load(model_file)
     facts = model.describe() if hasattr(model, "describe") else {"kind": model.kind}
+    if isinstance(model, Classifier):
+        facts |= {"classes": model.classes, "features": model.feature_names or model.n_features}
     if as_json:
         print(json.dumps(facts, default=lambda array: array.tolist()))
         return

@@ -80,7 +80,11 @@ class SourceModel(Model):
 
     def describe(self) -> dict[str, Any]:
         """Facts about the model, for people."""
-        facts = self.classifier.describe() | {"columns": self.input_names}
+        facts = self.classifier.describe() | {
+            "classes": self.class_names,
+            "features": self.feature_names,
+            "columns": self.input_names,
+        }
         if self.held_out:
             sizes = self.held_out.sizes.tolist()
             facts["training rows"] = dict(zip(self.class_names, sizes, strict=True))

@@ -75,7 +75,7 @@ class Columns:
 
     def extended(self, new: Mapping[str, Array | Words]) -> Any:
         """A table of the same kind with `new` at its end. A clashing old column gets a suffix."""
-        return self._joined(_spared(self.names, list(new)), new)
+        return self._joined(spared_names(self.names, list(new)), new)
 
     def _joined(self, names: list[str], new: Mapping[str, Array | Words]) -> Any:
         old = {name: self.table[key] for name, key in zip(names, self._keys(), strict=True)}
@@ -92,7 +92,7 @@ class _AstropyColumns(Columns):
             if name != old:
                 table.rename_column(old, name)
         for name, column in _spelled(new).items():
-            table[name] = np.ma.masked_invalid(column) if column.dtype.kind == "f" else column
+            table[name] = column
         return table
 
 
@@ -180,7 +180,7 @@ def _number(cell: str) -> float:
         return np.nan
 
 
-def _spared(old: list[str], new: list[str]) -> list[str]:
+def spared_names(old: list[str], new: list[str]) -> list[str]:
     """`old`, with a suffix on the names in `new`. FITS takes no notice of letter case."""
     wanted = {name.casefold() for name in new}
     taken = wanted | {name.casefold() for name in old}

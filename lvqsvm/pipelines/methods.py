@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
+from lvqsvm.errors import InputError
 from lvqsvm.models.names import find_name
 
 METHODS = {
@@ -25,4 +26,8 @@ def make_estimator(method: str, settings: Mapping[str, Any] | None = None, seed:
         estimator.set_params(random_state=seed)
     for given, value in (settings or {}).items():
         estimator.set_params(**{find_name(given, parameters, "parameter", name): value})
+    try:
+        estimator._validate_params()
+    except ValueError as error:
+        raise InputError(str(error)) from None
     return estimator

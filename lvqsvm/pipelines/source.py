@@ -8,11 +8,10 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import ParameterGrid
-from sklearn.utils.class_weight import compute_class_weight
 
 from lvqsvm.errors import InputError
+from lvqsvm.estimators.base import FrozenClassifier, class_weights
 from lvqsvm.estimators.cut import Cut
-from lvqsvm.kernels.arrays import Array
 from lvqsvm.kernels.threads import one_blas_thread
 from lvqsvm.models.base import freeze
 from lvqsvm.models.calibrated import CalibratedModel
@@ -112,7 +111,7 @@ class SourceClassifier(BaseEstimator):
             )
 
         with one_blas_thread():
-            weights = _class_weights(estimator, fits)
+            weights = class_weights(estimator.class_weight, fits.classes, fits.known)
             best = dict(fits.best(estimator, trials, weights)) if trials else {}
             fitted = fits.fit(estimator.set_params(**best))
             names = sample.features.names
@@ -159,18 +158,19 @@ class SourceClassifier(BaseEstimator):
     def _new_estimator(self, sample: Sample) -> Any:
         if isinstance(self.estimator, str):
             estimator = make_estimator(self.estimator, seed=self.random_state)
-        else:
+        elif isinstance(self.estimator, FrozenClassifier):
             estimator = clone(self.estimator)
+        else:
+            raise InputError(
+                f"{self.estimator!r} cannot be frozen into a model: give an lvqsvm classifier, "
+                "such as SVM()."
+            )
         settings = estimator.get_params()
         for name, value in (("random_state", self.random_state), ("positive", sample.positive)):
             if name in settings and settings[name] is None:
                 estimator.set_params(**{name: value})
+        if settings.get("features") is not None:  # a cut's, which is fitted on a bare array
+            places = {name: place for place, name in enumerate(sample.features.names)}
+            wanted = np.array(estimator.features, object).ravel()
+            estimator.features = [places.get(feature, feature) for feature in wanted]
         return estimator
-
-
-def _class_weights(estimator: Any, fits: Fits) -> Array:
-    weights = compute_class_weight(estimator.class_weight, classes=fits.classes, y=fits.y)
-    if not (weights > 0).all():
-        light = fits.classes[weights.argmin()]
-        raise InputError(f"The class {light} has no weight: leave it out by --drop-class {light}.")
-    return weights

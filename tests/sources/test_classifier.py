@@ -117,7 +117,7 @@ def test_calibration_recovers_known_probabilities(rng):
 def test_probabilities_are_reliable_on_fresh_rows():
     fresh = simulate_catalog(20_000, seed=1)
     fitted = SourceClassifier("B-R,HR1,HR2", "lvq").fit(simulate_catalog(3000))
-    p_agn = fitted.classify(fresh)["p_AGN"].filled(0)
+    p_agn = np.nan_to_num(fitted.classify(fresh)["p_AGN"])
     for rows in np.array_split(np.argsort(p_agn), 4):
         assert np.mean(fresh["class"][rows] == "AGN") == pytest.approx(p_agn[rows].mean(), abs=0.05)
 
