@@ -12,7 +12,8 @@ from benchmarks.timing import peak_memory
 
 race = dataclasses.dataclass(kw_only=True)
 
-_QUICK_SIZES = {"rows": 400, "train_rows": 400, "sources": 400, "steps": 5000, "pixels": 200}
+_QUICK_SIZES = dict.fromkeys(("rows", "train_rows", "sources"), 400)
+_QUICK_SIZES |= {"steps": 5000, "pixels": 200, "centers": 100}
 
 
 class Absent(Exception):

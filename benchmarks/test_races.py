@@ -81,7 +81,8 @@ def test_target(run, case):
 def pytest_generate_tests(metafunc):
     races = {"test_width": cases.WIDTH, "test_growth": cases.GROWTH}.get(metafunc.function.__name__)
     if races:
-        if metafunc.config.getoption("--quick"):  # one case of each class
+        option = metafunc.config.getoption
+        if option("--quick") and not option("--groups"):  # one case of each class
             races = list({type(race): race for race in reversed(races)}.values())
         metafunc.parametrize("race", races, ids=lambda race: race.name)
 

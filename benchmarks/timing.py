@@ -42,10 +42,11 @@ def best_time(call, budget, benchmark=None):
     answer, seconds = _time(call, 1)
     if benchmark is None and seconds > budget.slow:
         return answer, seconds
-    seconds = _time(call, 1)[1]  # the first call may have compiled
-    repeats = math.ceil(_SHORTEST_ROUND / seconds)
-    rounds = min(int(budget.seconds / (seconds * repeats)), _MOST_ROUNDS)
-    times = [seconds]
+    start = time.perf_counter()
+    times = [_time(call, 1)[1]]  # the first call may have compiled
+    elapsed = time.perf_counter() - start
+    repeats = math.ceil(_SHORTEST_ROUND / elapsed)
+    rounds = min(int(budget.seconds / (elapsed * repeats)), _MOST_ROUNDS)
     if benchmark is None:
         times += [_time(call, repeats)[1] for _ in range(rounds)]
     else:

@@ -10,7 +10,7 @@ import numpy as np
 import lvqsvm
 from benchmarks.race import Absent, as_accurate, peer, race
 from benchmarks.races.svm import INTELEX
-from benchmarks.races.tables import FitRace, PredictRace
+from benchmarks.races.tables import FitRace, SharedModelRace
 from benchmarks.timing import SelfTimed
 
 
@@ -68,18 +68,13 @@ class LvqFit(FitRace):
 
 
 @race
-class LvqPredict(PredictRace):
-    """Every entrant searches the same codebook and returns labels."""
-
+class LvqPredict(SharedModelRace):
     vectors: int = 200
     vote: int = 1
 
     @functools.cached_property
     def fitted(self):
         return lvqsvm.LVQ(self.vectors, vote=self.vote, random_state=0).fit(*self.training)
-
-    def ours(self):
-        return functools.partial(self.fitted.predict, self.queries[0])
 
     @peer("faiss", "faiss-cpu")
     def faiss(self):

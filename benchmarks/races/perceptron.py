@@ -1,8 +1,13 @@
-"""The perceptrons against scikit-learn's, with equal epochs, batches and no early stop."""
+"""The perceptrons against scikit-learn's, with equal epochs, batches and no early stop.
+
+The rows come in random order, so the peers are spared their shuffling in every epoch.
+"""
+
+import functools
 
 import lvqsvm
 from benchmarks.race import as_accurate, peer, race
-from benchmarks.races.tables import FitRace, PredictRace
+from benchmarks.races.tables import FitRace, SharedModelRace
 
 _HIDDEN, _BATCH = (16,), 32
 
@@ -19,7 +24,7 @@ def sgd_classifier(epochs, threads):
     from sklearn.linear_model import SGDClassifier
 
     plain = {"penalty": None, "learning_rate": "constant", "eta0": 0.01, "tol": None}
-    return SGDClassifier("log_loss", max_iter=epochs, n_jobs=threads, random_state=0, **plain)
+    return SGDClassifier("log_loss", max_iter=epochs, n_jobs=threads, shuffle=False, **plain)
 
 
 def _mlp_classifier(epochs, batch=_BATCH):
@@ -27,7 +32,13 @@ def _mlp_classifier(epochs, batch=_BATCH):
 
     plain = {"solver": "sgd", "learning_rate_init": 0.05, "n_iter_no_change": epochs}
     return MLPClassifier(
-        _HIDDEN, "logistic", max_iter=epochs, batch_size=batch, random_state=0, **plain
+        _HIDDEN,
+        "logistic",
+        max_iter=epochs,
+        batch_size=batch,
+        shuffle=False,
+        random_state=0,
+        **plain,
     )
 
 
@@ -69,30 +80,30 @@ class MlpFit(_PerceptronFit):
 
 
 @race
-class _PerceptronPredict(PredictRace):
-    """Each has its own weights, of the same shapes; the cost does not depend on their values."""
-
-    epochs: int = 30
-
-    def agreement(self, ours, theirs):
-        return as_accurate(ours, theirs, self.queries[1])
-
-
-@race
-class SlpPredict(_PerceptronPredict):
-    def ours(self):
-        return self.predicting(slp(self.epochs))
+class SlpPredict(SharedModelRace):
+    @functools.cached_property
+    def fitted(self):
+        return slp(epochs=30).fit(*self.training)
 
     @peer("SGDClassifier", "scikit-learn")
     def sgd(self):
-        return self.predicting(sgd_classifier(self.epochs, self.threads))
+        theirs = sgd_classifier(1, self.threads).fit(*self.training)
+        theirs.coef_[:], theirs.intercept_[:] = self.fitted.coefs_[0].T, self.fitted.intercepts_[0]
+        return functools.partial(theirs.predict, self.queries[0])
 
 
 @race
-class MlpPredict(_PerceptronPredict):
-    def ours(self):
-        return self.predicting(_mlp(self.epochs))
+class MlpPredict(SharedModelRace):
+    @functools.cached_property
+    def fitted(self):
+        return _mlp(epochs=30).fit(*self.training)
 
     @peer("MLPClassifier", "scikit-learn")
     def mlp(self):
-        return self.predicting(_mlp_classifier(self.epochs))
+        theirs = _mlp_classifier(1).fit(*self.training)
+        for name in ("coefs_", "intercepts_"):
+            for target, source in zip(
+                getattr(theirs, name), getattr(self.fitted, name), strict=True
+            ):
+                target[:] = source
+        return functools.partial(theirs.predict, self.queries[0])

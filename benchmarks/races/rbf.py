@@ -4,69 +4,75 @@ import functools
 from importlib import import_module
 
 import numpy as np
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.preprocessing import label_binarize
 
 import lvqsvm
 from benchmarks.race import as_accurate, peer, race
 from benchmarks.races.svm import INTELEX
-from benchmarks.races.tables import FitRace, PredictRace
+from benchmarks.races.tables import FitRace, SharedModelRace
 
 _ALPHA = 0.1
-_BLOCK = 2048  # rows whose activations stay in cache, which is faster than all rows at once
+_BLOCK = 1024  # rows whose activations stay in cache, which is faster than all rows at once
 
 
-class _Assembled:
-    """``KMeans``, ``rbf_kernel`` and ``Ridge``, from scikit-learn or from intelex."""
+def _network(case):
+    return lvqsvm.RBFNetwork(case.centers, gamma=1 / case.features, alpha=_ALPHA, random_state=0)
 
-    def __init__(self, library, centers, gamma):
-        from sklearn.metrics.pairwise import rbf_kernel
 
-        self.means = import_module(f"{library}.cluster").KMeans(centers, n_init=1, random_state=0)
-        self.ridge = import_module(f"{library}.linear_model").Ridge(_ALPHA)
-        self.kernel = functools.partial(rbf_kernel, gamma=gamma)
-
-    def fit(self, X, y):
-        self.centers = self.means.fit(X).cluster_centers_
-        self.classes, codes = np.unique(y, return_inverse=True)
-        self.ridge.fit(
-            self.kernel(X, self.centers), np.eye(len(self.classes), dtype=X.dtype)[codes]
-        )
-        return self
-
-    def predict(self, X):
-        blocks = (X[start : start + _BLOCK] for start in range(0, len(X), _BLOCK))
-        scores = [self.kernel(block, self.centers) @ self.ridge.coef_.T for block in blocks]
-        return self.classes[(np.concatenate(scores) + self.ridge.intercept_).argmax(axis=1)]
+def _predict(X, centers, gamma, weights, bias, classes):
+    blocks = (X[start : start + _BLOCK] for start in range(0, len(X), _BLOCK))
+    scores = np.concatenate([rbf_kernel(block, centers, gamma) @ weights.T for block in blocks])
+    scores = scores.reshape(len(X), -1) + bias
+    return classes.take(scores[:, 0] > 0 if len(classes) == 2 else scores.argmax(axis=1))
 
 
 @race
-class _Networks:
+class RbfFit(FitRace):
+    """Each entrant finds its own centres, equal in number and in width."""
+
     centers: int = 200
 
     def ours(self):
-        settings = {"gamma": 1 / self.features, "alpha": _ALPHA, "random_state": 0}
-        return self.timed(lvqsvm.RBFNetwork(n_centers=self.centers, **settings))
+        return self.fitting(_network(self))
 
     @peer("KMeans + Ridge", "scikit-learn")
     def scikit_learn(self):
-        return self.timed(_Assembled("sklearn", self.centers, 1 / self.features))
+        return self._assembled("sklearn")
 
     @peer("intelex KMeans + Ridge", INTELEX[1])
     def intelex(self):
-        return self.timed(_Assembled("sklearnex", self.centers, 1 / self.features))
+        return self._assembled("sklearnex")
 
+    def _assembled(self, library):
+        means = import_module(f"{library}.cluster").KMeans(self.centers, n_init=1, random_state=0)
+        ridge = import_module(f"{library}.linear_model").Ridge(_ALPHA)
+        (X, y), gamma = self.data, 1 / self.features
 
-@race
-class RbfFit(_Networks, FitRace):
-    timed = FitRace.fitting
+        def call():
+            centers, classes = means.fit(X).cluster_centers_, np.unique(y)
+            targets = label_binarize(y, classes=classes, neg_label=-1).astype(X.dtype)
+            ridge.fit(rbf_kernel(X, centers, gamma), targets)
+            return centers, gamma, ridge.coef_, ridge.intercept_, classes
+
+        return call
 
     def agreement(self, ours, theirs):
         X, y = self.table(2000, seed=1)
-        return as_accurate(ours.predict(X), theirs.predict(X), y)
+        return as_accurate(ours.predict(X), _predict(X, *theirs), y)
 
 
 @race
-class RbfPredict(_Networks, PredictRace):
-    timed = PredictRace.predicting
+class RbfPredict(SharedModelRace):
+    centers: int = 200
 
-    def agreement(self, ours, theirs):
-        return as_accurate(ours, theirs, self.queries[1])
+    @functools.cached_property
+    def fitted(self):
+        return _network(self).fit(*self.training)
+
+    @peer("rbf_kernel", "scikit-learn")
+    def scikit_learn(self):
+        ours = self.fitted
+        centers, weights = ours.centers_.astype(self.dtype), ours.coef_.astype(self.dtype)
+        network = (centers, ours.gamma_, weights, ours.intercept_, ours.classes_)
+        return functools.partial(_predict, self.queries[0], *network)

@@ -61,7 +61,7 @@ class FitRace(TableRace):
 
 @race
 class PredictRace(TableRace):
-    """Each entrant is fitted on `train_rows`, and timed on `rows` others."""
+    """Fitted on `train_rows`, and timed on `rows` others."""
 
     train_rows: int = 2773
 
@@ -75,6 +75,14 @@ class PredictRace(TableRace):
 
     def predicting(self, estimator, method="predict"):
         return functools.partial(getattr(estimator.fit(*self.training), method), self.queries[0])
+
+
+@race
+class SharedModelRace(PredictRace):
+    """The peers are given the codebook or weights of lvqsvm's `fitted`, so labels must be equal."""
+
+    def ours(self):
+        return functools.partial(self.fitted.predict, self.queries[0])
 
 
 def _blobs(rows, features, classes, seed):
