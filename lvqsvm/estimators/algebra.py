@@ -63,6 +63,12 @@ def inverse_factor(factor: Array) -> Array:
     return lapack.dtrtri(factor.T)[0].T
 
 
+def trace_of_solution(factor: Array, symmetric: Array) -> float:
+    """The trace of ``(L L')^-1 symmetric``."""
+    triangle = lapack.dpotri(factor.T)[0].T
+    return 2 * np.einsum("ij,ij", triangle, symmetric) - triangle.diagonal() @ symmetric.diagonal()
+
+
 def whiten(factor: Array, right: Array) -> Array:
     """``L^-1 right``."""
     return solve_triangular(factor, right, lower=True, check_finite=False)

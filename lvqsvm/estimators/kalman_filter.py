@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
+from lvqsvm.estimators.new_rows import new_rows
 from lvqsvm.kernels import kalman_filter as kernels
 from lvqsvm.kernels.arrays import Array, native
 from lvqsvm.kernels.threads import for_rows
@@ -80,7 +81,8 @@ class KalmanFilter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     ) -> Self:
         """Learn q, if it is "auto", from `X` of shape (n_spectra, n_pixels)."""
         self._validate_params()
-        flux, given = pixel_arrays(self._validate(X, reset=True), variance, ivar)
+        X = validate_data(self, gaps_as_nan(X), ensure_all_finite=False)
+        flux, given = pixel_arrays(X, variance, ivar)
         learns = self.process_var == "auto"
         model = KalmanFilterModel(
             process_var=1.0 if learns else float(self.process_var),
@@ -102,8 +104,8 @@ class KalmanFilter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         out: Array | None = None,
     ) -> Array:
         """The filtered rows of `X`; `KalmanFilterModel.transform` describes the arguments."""
-        check_is_fitted(self)
-        return self.model_.transform(self._validate(X, reset=False), variance, ivar, out)
+        rows = new_rows(self, X)
+        return self.model_.transform(rows, variance, ivar, out)
 
     def fit_transform(
         self,
@@ -117,16 +119,7 @@ class KalmanFilter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         alone = np.asarray(X).ndim == 1
         rows = np.asarray(X)[np.newaxis] if alone else X
         self.fit(rows, variance=variance, ivar=ivar)
-        return self.model_.transform(X if alone else self._validate(X, False), variance, ivar)
-
-    def _validate(self, X: ArrayLike, reset: bool) -> Array:
-        return validate_data(
-            self,
-            gaps_as_nan(X),
-            reset=reset,
-            dtype=[np.float64, np.float32, np.dtype(np.float32).newbyteorder()],
-            ensure_all_finite=False,
-        )
+        return self.model_.transform(X if alone else new_rows(self, X), variance, ivar)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

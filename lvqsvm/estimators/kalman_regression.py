@@ -10,16 +10,16 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.multiclass import unique_labels
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import _check_sample_weight, validate_data
 
 from lvqsvm.errors import InputError
+from lvqsvm.estimators.base import refuse_nan
+from lvqsvm.estimators.new_rows import new_rows
 from lvqsvm.estimators.recursive_least_squares import Estimate
 from lvqsvm.kernels.arrays import Array
 from lvqsvm.kernels.threads import one_blas_thread
 from lvqsvm.models.gaps import gaps_as_nan
 from lvqsvm.models.kalman_regression import KalmanRegressionModel
-
-_FLOATS = [np.float64, np.float32]
 
 
 class KalmanRegression(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -98,23 +98,20 @@ class KalmanRegression(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
 
     def transform(self, X: ArrayLike) -> Array:
         """The scores ``X B``, with the intercept, of shape (n_rows, n_targets)."""
-        rows = self._rows(X)
-        return self.model_.transform(rows)
+        rows = new_rows(self, X)
+        return refuse_nan(self.model_.transform(rows))
 
     def predict(self, X: ArrayLike) -> Array:
         """The class of highest score, or the continuous targets."""
-        rows = self._rows(X)
-        return self.model_.predict(rows)
+        rows = new_rows(self, X)
+        predicted = self.model_.predict(rows)
+        return refuse_nan(predicted) if self.model_.classes is None else predicted
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy for labels, and R^2 for continuous targets."""
         predicted = self.predict(X)
         metric = r2_score if self.model_.classes is None else accuracy_score
         return float(metric(y, predicted, sample_weight=sample_weight))
-
-    def _rows(self, X: ArrayLike) -> Array:
-        check_is_fitted(self, "model_")
-        return validate_data(self, gaps_as_nan(X), reset=False, dtype=_FLOATS)
 
     def _update(
         self, X: Any, y: Any, sample_weight: Any, classes: Any, first: bool
@@ -124,7 +121,7 @@ class KalmanRegression(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         if np.ma.is_masked(y):
             raise InputError("y has masked values: drop those rows.")
         rows, y = validate_data(
-            self, gaps_as_nan(X), y, reset=first, dtype=_FLOATS, multi_output=True
+            self, gaps_as_nan(X), y, reset=first, dtype=(np.float64, np.float32), multi_output=True
         )
         weights = _check_sample_weight(sample_weight, rows, dtype=float, ensure_non_negative=True)
         if first:

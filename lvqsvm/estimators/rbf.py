@@ -8,15 +8,17 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import _check_sample_weight, validate_data
 
 from lvqsvm.errors import InputError
 from lvqsvm.estimators import base
+from lvqsvm.estimators.new_rows import new_rows
 from lvqsvm.estimators.rbf_rows import TrainingRows
 from lvqsvm.estimators.rbf_search import Problem, best_gamma, try_gammas
 from lvqsvm.kernels.arrays import Array
 from lvqsvm.kernels.threads import one_blas_thread
 from lvqsvm.models.expansion import Expansion, Kernel
+from lvqsvm.models.gaps import gaps_as_nan
 from lvqsvm.models.rbf import RBFNetworkModel, RBFRegressorModel
 from lvqsvm.models.rows import as_rows
 
@@ -213,8 +215,8 @@ class RBFRegressor(MultiOutputMixin, RegressorMixin, _Network):
         self._validate_params()
         X, y = validate_data(
             self,
-            base.unmasked(X),
-            base.unmasked(y),
+            gaps_as_nan(X),
+            gaps_as_nan(y),
             dtype=(np.float64, np.float32),
             multi_output=True,
             y_numeric=True,
@@ -229,8 +231,7 @@ class RBFRegressor(MultiOutputMixin, RegressorMixin, _Network):
 
     def predict(self, X: Any) -> Array:
         """The targets of each row, in the shape that `fit` got them."""
-        check_is_fitted(self, "model_")
-        rows = validate_data(self, base.unmasked(X), reset=False, ensure_all_finite=False)
+        rows = new_rows(self, X)
         return self.model_.predict(rows)
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lvqsvm.estimators.algebra import cholesky, inverse_factor, solve, sum_chunks
+from lvqsvm.estimators.algebra import cholesky, inverse_factor, solve, sum_chunks, trace_of_solution
 from lvqsvm.estimators.rbf_rows import TrainingRows
 from lvqsvm.kernels.arrays import Array
 from lvqsvm.kernels.threads import map_chunks
@@ -144,11 +144,11 @@ class FewCentres:
 
     def solve(self, alpha: float) -> Solution:
         factor = cholesky(self.gram + alpha * self.penalty)
-        coefs, inverse = solve(factor, self.moments), inverse_factor(factor)
+        coefs = solve(factor, self.moments)
         explained = np.vdot(coefs, 2 * self.moments - self.gram @ coefs)
-        error = self._error(explained, np.vdot(inverse @ self.gram, inverse))
+        error = self._error(explained, np.array(trace_of_solution(factor, self.gram)))
         intercepts = self.means[len(coefs) :] - self.means[: len(coefs)] @ coefs
-        return Solution(coefs, intercepts, float(error), lambda: self._left_out(coefs, inverse))
+        return Solution(coefs, intercepts, float(error), lambda: self._left_out(coefs, factor))
 
     def _error(self, explained: Array, n_parameters: Array) -> Array:
         residual = np.maximum(self.spread - explained, 0) / self.total_weight
@@ -157,7 +157,9 @@ class FewCentres:
         ]
         return residual / (free[0] * free[1])
 
-    def _left_out(self, coefs: Array, inverse: Array) -> Array:
+    def _left_out(self, coefs: Array, factor: Array) -> Array:
+        inverse = inverse_factor(factor)
+
         def task(start: int, stop: int) -> Array:
             activations, targets, _ = np.hsplit(self._design(start, stop), [len(coefs), -1])
             whitened = activations @ inverse.T

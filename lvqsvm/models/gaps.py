@@ -20,6 +20,8 @@ def gaps_as_nan(values: Any) -> Any:
 
 def numbers_with_gaps(values: Any, name: str) -> Array:
     """`values` as a kernel's input, with NaN where they are masked."""
+    if type(values) is np.ndarray and values.dtype.kind == "f":
+        return native(values)
     try:
         return native(as_numbers(gaps_as_nan(values)))
     except ValueError:

@@ -91,12 +91,14 @@ class KalmanFilterModel(Model):
         self, flux: Array, given: Array | None, dynamics: kernels.Dynamics
     ) -> tuple[Array, Array]:
         """q and r for each row."""
-        levels, noise_vars = np.ones(len(flux)), np.zeros(len(flux))
+        levels, noise_vars = np.empty(len(flux)), np.zeros(len(flux))
         if self.relative or (self.noise_var is None and given is None):
             kernels.measure_rows(flux, given, dynamics, levels, noise_vars)
         if self.noise_var is not None:
-            noise_vars[:] = self.noise_var
-        return self.process_var * levels ** (2 * self.relative), noise_vars
+            noise_vars.fill(self.noise_var)
+        if self.relative:
+            return self.process_var * levels**2, noise_vars
+        return np.full(len(flux), float(self.process_var)), noise_vars
 
 
 def pixel_arrays(X: Any, variance: Any, ivar: Any) -> tuple[Array, Array | None]:
