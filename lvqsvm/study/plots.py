@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from numpy.typing import ArrayLike
 
 from lvqsvm.errors import InputError
@@ -17,7 +18,7 @@ from lvqsvm.study.ranking import FeatureSummary
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#b8a800")
 STYLE: Any = {
-    "axes.prop_cycle": matplotlib.cycler(color=COLORS),
+    "axes.prop_cycle": cycler(color=COLORS),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 10,
@@ -119,10 +120,10 @@ def decision_regions(
     axes.imshow(colors, extent=box, origin="lower", aspect="auto", interpolation="nearest")
 
     shown = slice(None, None, -(-len(points) // _MOST_POINTS))
-    marks = {
-        label: axes.scatter(*points[shown][labels[shown] == label].T, 5, _color(n), linewidths=0)
-        for n, label in enumerate(classes)
-    }
+    marks = {}
+    for number, label in enumerate(classes):
+        members = points[shown][labels[shown] == label]
+        marks[label] = axes.scatter(members[:, 0], members[:, 1], 5, _color(number), linewidths=0)
     marks |= _draw_vectors(estimator, axes)
     axes.set(xlabel=_plain(names[0]), ylabel=_plain(names[1]), xlim=box[:2], ylim=box[2:])
     axes.legend(marks.values(), map(_plain, marks), frameon=True, markerscale=1.5, loc="upper left")
@@ -145,7 +146,7 @@ def _draw_vectors(estimator: Any, axes: Axes) -> dict[str, Any]:
             if attribute == "prototypes_":
                 faces = list(map(_color, np.searchsorted(final.classes_, final.prototype_labels_)))
             style: Any = {"facecolors": faces, "edgecolors": "black", "linewidths": 0.6}
-            return {name: axes.scatter(*vectors.T, s=24, **style)}
+            return {name: axes.scatter(vectors[:, 0], vectors[:, 1], 24, **style)}
     return {}
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from lvqsvm.models.calibrated import CalibratedModel
 from lvqsvm.models.kalman_filter import KalmanFilterModel
 from lvqsvm.models.kalman_regression import KalmanRegressionModel
+from lvqsvm.models.rbf import RBFRegressorModel
 from lvqsvm.models.spectral import SpectralModel
 from lvqsvm.study.simulate import simulate_workload
 
@@ -54,7 +55,9 @@ def measure_model(model: Any) -> Speed:
 def _width(model: Any) -> int:
     if isinstance(model, KalmanFilterModel):
         return _FILTER_PIXELS
-    return model.coef.shape[1] if isinstance(model, KalmanRegressionModel) else model.n_features
+    if isinstance(model, KalmanRegressionModel):
+        return model.coef.shape[1]
+    return (model.expansion if isinstance(model, RBFRegressorModel) else model).n_features
 
 
 def _speed(predict: Callable[[Any], Any], predict_one: Callable[[Any], Any], rows: Any) -> Speed:

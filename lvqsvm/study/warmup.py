@@ -84,7 +84,7 @@ def _filter(X: Array) -> None:
 def _classify_spectra(dtype: type) -> None:
     spectra = []
     for one in simulate_spectra(30):
-        flux = one.flux.astype(dtype)
+        flux: Array = one.flux.astype(dtype)
         for error in (None, flux / 50):
             spectra.append(type(one)(one.wavelength, flux, sptype=one.sptype, error=error))
     lvqsvm.SpectralClassifier().fit(spectra).classify(spectra)
@@ -95,6 +95,6 @@ def _classify_sources(dtype: type) -> None:
     X = fitted.sample_.X.astype(dtype)
     _predict(fitted.model_, X)
     fitted.model_.predict_proba(X)
-    degrees = np.arange(10).astype(dtype)
+    degrees: Array = np.arange(10).astype(dtype)
     for radius in (1, np.ones(10)):
         match_pairs(degrees, degrees, degrees, degrees, radius * units.arcsec)

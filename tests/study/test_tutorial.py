@@ -62,6 +62,7 @@ def _near(field, arcsec, rng):
     return [ra % 360, field["dec"] + arcsec * ARCSEC * np.sin(angle)]
 
 
+@pytest.mark.filterwarnings("ignore:.*W03")  # astropy, on writing the column 1RXS
 def test_the_papers_chain_on_a_simulated_field(follow, rng):
     field = simulate_catalog(2500)
     number = np.arange(len(field))
