@@ -1,6 +1,6 @@
 """The linear algebra of regularised least squares, with one result for any number of threads.
 
-Large products run on the pool, so BLAS must be held to one thread: see `kernels.threads.one_blas_thread`.
+Large products run on the pool, so call these under `kernels.threads.one_blas_thread`.
 """
 
 from collections.abc import Callable
