@@ -27,6 +27,8 @@ def open_votable(path: Path, table: str | int | None) -> Catalog:
         data = file.read()
     if data.startswith(b"::"):  # SIMBAD echoes the script first
         data = data[data.find(b"<?xml") :]
+    if re.search(rb"""<(\w+:)?STREAM\s[^<]*href\s*=\s*["']""", data):  # astropy would fetch it
+        raise InputError(f"{path} keeps its rows at another address; download the table itself.")
     with _quietly():
         elements = list(votable.parse(io.BytesIO(data), verify="ignore").iter_tables())
         listing = [(each.name or each.ID or "", len(each.array) > 0) for each in elements]

@@ -1,9 +1,7 @@
 """Opening catalogues: one file in any format, or many files or folders as one."""
 
-import csv
 import os
 import re
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,7 +28,7 @@ _IN_FOLDERS = {
 _SIGNATURES = {
     "parquet": rb"PAR1",
     "fits": rb"SIMPLE  =",
-    "votable": rb"(?s)\s*(<|::).*<(\w+:)?VOTABLE",
+    "votable": rb"(?s)\s*+(?=<|::).*<(\w+:)?VOTABLE",
     "ecsv": rb"# %ECSV",
     "ipac": rb"(\\.*\n|\s*\n)*+\|.*\|\s*\n\|",
     "mrt": rb"(?si).*\nByte-by-byte Description of file",
@@ -46,11 +44,11 @@ def plain_errors(path: Path) -> Iterator[None]:
     """Turn what the libraries raise over a damaged file into one sentence."""
     try:
         yield
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
-    except (OSError, EOFError, ValueError, LookupError, csv.Error, zlib.error) as error:
+    except Exception as error:  # on a damaged header, astropy raises errors of any kind
         reason = (getattr(error, "strerror", None) or str(error) or "it is damaged").splitlines()[0]
         raise InputError(f"{path} cannot be read: {reason.rstrip('.')}.") from error
 

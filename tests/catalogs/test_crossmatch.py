@@ -1,6 +1,7 @@
 """``lvqsvm crossmatch`` and ``lvqsvm label``."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from astropy.table import Column, Table
 
@@ -167,6 +168,28 @@ def test_refusals(run_cli, save, options, message):
     assert (
         message in run_cli("crossmatch", "a.fits", "b.fits", *options, "-o", "o.csv", status=2).err
     )
+
+
+@pytest.mark.parametrize("output", ["o.parquet", "o.fits", "o.csv", "o.vot"])
+def test_columns_of_any_parquet_type_come_along(run_cli, save, output):
+    frame = pd.DataFrame(on_equator(0, 100)).assign(
+        kind=pd.Categorical(["G", "*"]),
+        seen=pd.to_datetime(["2020-01-02", None]),
+        bands=[[1, 2], [3]],
+        good=[True, False],
+    )
+    frame.to_parquet("a.parquet")
+    frame[:1].to_parquet("b.parquet")
+    run_cli(
+        "crossmatch", "a.parquet", "b.parquet", "--radius", '1"', "--join", "left", "-o", output
+    )
+    table = read_catalog(output)
+    assert (table["kind"].tolist(), table["kind_2"].tolist()) == (["G", "*"], ["G", None])
+    assert table["bands_2"].tolist() == ["[1, 2]", None] and "2020-01-02" in table["seen_2"][0]
+    assert table["good_2"].tolist()[1] is None
+    known = ["--known", "G=a.parquet", "--where", "G:kind == 'G'", "--bring", "G:k=kind"]
+    run_cli("label", "a.parquet", *known, "--radius", '1"', "-o", output, "--overwrite")
+    assert read_catalog(output)["k"].tolist() == ["G", None]
 
 
 def test_label_treats_lists_as_alternatives(run_cli, save):

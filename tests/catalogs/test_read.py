@@ -185,6 +185,7 @@ def test_a_damaged_row_is_kept_without_values(tmp_path, row):
         (b"PAR1 and no more", "cannot be read"),
         (b"SIMPLE  = T", "cannot be read"),
         (b"<?xml version='1.0'?><VOTABLE><RESOURCE>", "cannot be read"),
+        (b"<VOTABLE><BINARY><STREAM href='rows.bin'/>", "at another address"),
         (b"# %ECSV 1.0\n# ---\n# [\n", "cannot be read"),
         (b"a,b\n" + b"1" * 3_000_000, "line of over"),
         (b"a," * 30_000 + b"a\n", "the limit is 20,000"),
@@ -203,6 +204,13 @@ def test_a_download_that_was_cut_short(tmp_path, rng, name):
     Table({"x": rng.random(5000)}).write(path, format="votable" if name == "t.vot" else None)
     path.write_bytes(path.read_bytes()[:20_000])
     with pytest.raises(InputError, match=name):
+        read_catalog(path)
+
+
+def test_a_damaged_fits_header(tmp_path):
+    Table({"x": [1]}).write(path := tmp_path / "t.fits")
+    path.write_bytes(path.read_bytes().replace(b"'K ", b"',K"))
+    with pytest.raises(InputError, match="cannot be read"):
         read_catalog(path)
 
 
