@@ -138,6 +138,7 @@ def _best_cut(values: Array, gains: Array) -> tuple[float, float, float]:
 def _learn(X: Array, gains: Array, columns: list[int], union: bool) -> list[_Cut]:
     """Greedily, the cuts that let pass the most of `gains`: weights, negative for other classes."""
     cuts: list[_Cut] = []
+    gains = gains + gains.mean() / (4 * len(gains))  # near ties go to the side with more weight
     while columns and len(X):
         options = [(*_best_cut(X[:, column], gains), column) for column in columns]
         gain, threshold, direction, column = max(options, key=lambda option: option[0])

@@ -11,6 +11,7 @@ from lvqsvm.estimators import base
 from lvqsvm.estimators.codebook import Candidates, rebalance, share_out
 from lvqsvm.kernels import lvq
 from lvqsvm.kernels.arrays import Array, aligned_zeros, native
+from lvqsvm.kernels.calibration import scale_rows
 from lvqsvm.kernels.tiles import from_panel, to_panel
 from lvqsvm.models.lvq import LVQModel
 
@@ -19,6 +20,7 @@ _SCHEDULES = {"linear": lvq.LINEAR, "inverse_time": lvq.INVERSE_TIME}
 _PAPER_STEPS = 5000
 _STEPS_PER_ROW = 5
 _CURVE_POINTS = 20
+_FAR_FROM_ZERO = 16
 
 
 class _Rows(NamedTuple):
@@ -48,7 +50,7 @@ class LVQ(base.FrozenClassifier):
     window : for LVQ2.1 and LVQ3. As in LVQ_PAK, it applies to squared distances.
     epsilon : LVQ3's share of the rate when both nearest prototypes are right.
     ignore_missing : leave NaN components out of distances and moves; else they are refused.
-    class_weight : None, "balanced" or a dict. Steps visit a class in proportion to its weight.
+    class_weight : None, "balanced" or a dict. It weighs a class's visits, and so its share.
     warm_start : `fit` goes on from the fitted codebook, perhaps by another `algorithm`.
     callback : gets a `Progress` with the share of recent steps that missed; True stops the fit.
 
@@ -90,7 +92,7 @@ class LVQ(base.FrozenClassifier):
         vote: int = 1,
         learning_rate: float | str = "auto",
         schedule: str = "linear",
-        init: Any = "proportional",
+        init: Any = "even",
         balance: int = 0,
         shuffle: bool = True,
         window: float = 0.3,
@@ -235,7 +237,7 @@ class LVQ(base.FrozenClassifier):
                 raise InputError(f"init must give each of {classes.tolist()} a count of 1 or more.")
         else:
             visits = np.bincount(rows.codes[rows.order], minlength=len(classes))
-            by_size = self.init == "proportional" and wanted.all()
+            by_size = (self.init == "proportional" or self.class_weight) and wanted.all()
             weights = visits if by_size else 1 + 1e-12 * visits  # the larger get the odd ones
             quotas = 1 + share_out(max(self.n_prototypes - len(classes), 0), weights)
             weights = weights * wanted
@@ -290,14 +292,30 @@ class LVQ(base.FrozenClassifier):
 def _run(
     rows: _Rows, vectors: Array, tags: Array, rates: Array, rule: tuple, curve: base.LearningCurve
 ) -> Array:
-    """The codebook after the steps of `rule`, made in the precision of the rows."""
-    panel = to_panel(vectors.astype(rows.X.dtype), padding=np.inf)
+    """The codebook after the steps of `rule`.
+
+    They are made in float32, as LVQ_PAK's are: where two prototypes all but coincide, rounding
+    picks the winner. So that any data fits, columns far from zero are centred, and all are scaled
+    by a power of two, which changes no rounding.
+    """
+    sample = np.vstack([vectors, np.nan_to_num(rows.X[:: 1 + len(rows.X) // 64])])
+    middle = sample.mean(axis=0)
+    origin = np.where(abs(middle) > _FAR_FROM_ZERO * np.ptp(sample, axis=0), middle, 0)
+    unit = 2.0 ** np.frexp(abs(sample - origin).max())[1]
+    scaling, X = (
+        np.stack([origin, np.full_like(origin, 1 / unit)]),
+        np.empty(rows.X.shape, np.float32),
+    )
+    scale_rows(rows.X, scaling, X)
+    start = ((vectors - origin) / unit).astype(np.float32)
+    panel = to_panel(start, padding=np.inf)
     measured = aligned_zeros((len(panel) // vectors.shape[1], panel.shape[1]), panel.dtype)
     n_steps = rule[3]
     stride = max(1, min(n_steps // _CURVE_POINTS, 4 * base.STEP_NANOSECONDS // panel.size))
     for first in range(0, n_steps, stride):
         stop = min(first + stride, n_steps)
-        misses = lvq.train(tuple(rows), (panel, tags, rates, measured), rule, first, stop)
+        misses = lvq.train((X, *rows[1:]), (panel, tags, rates, measured), rule, first, stop)
         if curve.report(stop, misses / (stop - first)):
             break
-    return from_panel(panel, *vectors.shape)
+    trained = from_panel(panel, *vectors.shape)
+    return np.where(trained == start, vectors, trained * unit + origin)

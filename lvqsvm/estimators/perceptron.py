@@ -23,7 +23,7 @@ class SLP(base.FrozenClassifier):
     Parameters
     ----------
     n_epochs : passes over the rows.
-    learning_rate : the first epoch's rate, which falls linearly to zero. "auto" suits the shape.
+    learning_rate : the first epoch's rate, which falls to zero along a cosine.
     loss : "cross_entropy" or "squared".
     alpha : weight decay, on standardised features.
     batch_size : the rows in each update.
@@ -117,9 +117,8 @@ class SLP(base.FrozenClassifier):
 
         sizes = [X.shape[1], *self._hidden_sizes(), 1 if len(classes) == 2 else len(classes)]
         batch_size = min(int(self.batch_size), len(order))
-        rates = self._first_rate(sizes, batch_size) * np.linspace(
-            1, 0, self.n_epochs, endpoint=False
-        )
+        phases = np.linspace(0, np.pi / 2, self.n_epochs, endpoint=False)
+        rates = self._first_rate(sizes, batch_size) * np.cos(phases) ** 2
         rule = Rule(rates, float(self.alpha), float(self.momentum), self.loss == "squared")
         data = rows, codes[order], weights[order]
         trainer = Trainer(_initial_layers(sizes, generator), data, rule, batch_size)

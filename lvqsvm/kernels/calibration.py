@@ -23,8 +23,8 @@ from lvqsvm.kernels.tiles import products, store_columns, store_labels, transpos
 
 @kernel
 def scale_rows(rows: Array, scaling: Array, out: Array) -> None:
-    """``(rows - scaling[0]) * scaling[1]``, in float64."""
-    like, n_features = register(out), rows.shape[1]
+    """``(rows - scaling[0]) * scaling[1]``, computed in float64."""
+    like, n_features = register(scaling), rows.shape[1]
     for i in range(len(rows)):
         for j in range(0, n_features, width(like)):
             left = n_features - j

@@ -83,3 +83,52 @@ def cut_margins(X, model):
 def softmax(logits):
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)
+
+
+def train_lvq(X, y, vectors, tags, algorithm, schedule, n_steps, learning_rate):
+    vectors, rates = vectors.copy(), np.full(len(vectors), learning_rate)
+    for step in range(n_steps):
+        x, label = X[step % len(X)], y[step % len(X)]
+        distances = squared_distances(x[None], vectors)[0]
+        nearest = ranked_neighbours(distances, 1 if algorithm.endswith("lvq1") else 2)
+        signs = np.where(tags[nearest] == label, 1, -1)
+        fall = 1 - step / n_steps if schedule == "linear" else 1 / (1 + 100 * step / n_steps)
+        gain = learning_rate * fall
+        if algorithm == "olvq1":
+            gain = rates[nearest]
+            rates[nearest] = np.minimum(gain / (1 + signs * gain), learning_rate)
+        elif algorithm == "lvq3" and signs.sum() == 2:
+            gain *= 0.1
+        elif algorithm != "lvq1":
+            gain *= signs.sum() == 0 and np.divide(*distances[nearest]) > 0.7 / 1.3
+        vectors[nearest] += (signs * gain)[:, None] * np.nan_to_num(x - vectors[nearest])
+    return vectors
+
+
+def network_loss(X, targets, weights, layers, squared):
+    sums = network_sums(X, layers)
+    losses = (
+        (logistic(sums) - targets) ** 2 / 2 if squared else np.logaddexp(0, sums) - targets * sums
+    )
+    return weights @ losses.sum(axis=1) / len(X)
+
+
+def train_network(X, targets, weights, layers, rates, decay, momentum, squared, batch_size):
+    layers, velocities = [layer.copy() for layer in layers], [0 * layer for layer in layers]
+    for rate in rates:
+        for first in range(0, len(X), batch_size):
+            batch, inputs = slice(first, first + batch_size), []
+            output = X[batch]
+            for layer in layers:
+                inputs.append(np.column_stack([output, np.ones(len(output))]))
+                output = logistic(inputs[-1] @ layer.T)
+            delta = (output - targets[batch]) * weights[batch, None]
+            delta *= output * (1 - output) if squared else 1
+            for layer, velocity, below in reversed(
+                list(zip(layers, velocities, inputs, strict=True))
+            ):
+                velocity *= momentum
+                velocity -= rate * (delta.T @ below + decay * len(below) * layer) / batch_size
+                delta = (delta @ layer * below * (1 - below))[:, :-1]
+                layer += velocity
+    return layers
