@@ -117,7 +117,10 @@ class SpectralModel(Model):
             "nearest": np.array([*self.references.names, ""])[nearest],
             "flag": np.array(flags, str),
         }
-        return np.asarray(np.rec.fromarrays(list(columns.values()), names=list(columns)))
+        result = np.empty(n, [(name, column.dtype) for name, column in columns.items()])
+        for name, column in columns.items():
+            result[name] = column
+        return result
 
     def transform(self, spectra: Sequence[SpectrumLike]) -> Array:
         """The features that the networks read, a row a spectrum; NaN for an unusable one."""

@@ -1,5 +1,6 @@
 """Spectra in FITS files: tables, images with a wavelength axis, and packed libraries."""
 
+import contextlib
 import re
 import warnings
 from pathlib import Path
@@ -12,10 +13,11 @@ from astropy.table import Column
 
 from lvqsvm.errors import InputError
 from lvqsvm.kernels.arrays import Array
-from lvqsvm.spectra.columns import NO_SOLUTION, find, spectra_of, text_cells, unit_in
+from lvqsvm.spectra.columns import NO_SOLUTION, find, spectra_of, unit_in
 from lvqsvm.spectra.spectrum import Spectrum
 
 MAX_HDU_BYTES = 8 * 2**30
+_ITEM_BYTES = {"L": 1, "B": 1, "A": 1, "I": 2, "J": 4, "E": 4, "K": 8, "D": 8}
 _TYPE_KEYWORDS = ("SPECTYPE", "SPTYPE", "SP_TYPE", "MKTYPE", "SPT", "SUBCLASS")
 # An image of so few rows is one spectrum with its errors and masks, unless it names apertures.
 _MOST_BANDS = 5
@@ -46,8 +48,8 @@ def _with_header_facts(columns: dict[str, Any], hdu: Any, hdus: Any, name: str) 
         columns[axis.name] = _with_unit(axis.data, axis.header.get("BUNIT"))
         headers.append(axis.header)
     sptype = next((str(h[key]) for h in headers for key in _TYPE_KEYWORDS if key in h), "")
-    if hdu.name == "COADD" and hdus[2:3] and "SUBCLASS" in hdus[2].columns.names:  # SDSS
-        sptype = text_cells(hdus[2].data["SUBCLASS"])[0]
+    if hdu.name == "COADD" and not sptype:
+        sptype = _sdss_subclass(hdus)
     vacuum = any(
         h.get("VACUUM") is True
         or str(h.get("AIRORVAC")).lower().startswith("vac")
@@ -55,6 +57,20 @@ def _with_header_facts(columns: dict[str, Any], hdu: Any, hdus: Any, name: str) 
         for h in headers
     )
     return spectra_of(columns, name, sptype.strip(), vacuum)
+
+
+def _sdss_subclass(hdus: Any) -> str:
+    """One cell of the third HDU. Building its 200 columns would take most of the file's time."""
+    with contextlib.suppress(IndexError, KeyError):
+        header, place, offset = hdus[2].header, hdus[2].fileinfo(), 0
+        for column in range(1, header["TFIELDS"] + 1):
+            form = header[f"TFORM{column}"].strip()
+            size = _ITEM_BYTES[form[-1]] * int(form[:-1] or 1)
+            if header[f"TTYPE{column}"] == "SUBCLASS":
+                place["file"].seek(place["datLoc"] + offset)
+                return place["file"].read(size).decode(errors="replace").strip("\0")
+            offset += size
+    return ""
 
 
 def _named_image(hdus: Any, role: str) -> Any:

@@ -1,5 +1,6 @@
 """Reading files and folders of spectra, with their tables of labels."""
 
+import contextlib
 import dataclasses
 import os
 import re
@@ -108,8 +109,20 @@ def _contents(folder: Path) -> list[Path]:
 
 def _listed(path: Path) -> list[tuple[Path, str]] | None:
     """The files and types in a table of labels, or None if `path` is not one."""
-    if not _may_list_files(path):
+    heading = _file_heading(path)
+    if heading is None:
         return None
+    if "file" in heading.lower():
+        return _read_labels(path)
+    # Names and types may as well be a list of stars that came with a library.
+    with contextlib.suppress(InputError):
+        pairs = _read_labels(path)
+        if any(os.path.isfile(file) for file, _ in pairs):
+            return pairs
+    return None
+
+
+def _read_labels(path: Path) -> list[tuple[Path, str]]:
     from lvqsvm.catalogs import read_catalog
 
     table = read_catalog(path)
@@ -124,21 +137,23 @@ def _listed(path: Path) -> list[tuple[Path, str]] | None:
     for name, label in zip(*map(text_cells, (table[file_column], table[type_column])), strict=True):
         if name:
             exact = path.parent / name.replace("\\", "/")
-            pairs.append((exact if exact.is_file() else loose.get(name.lower(), exact), label))
+            pairs.append(
+                (exact if os.path.isfile(exact) else loose.get(name.lower(), exact), label)
+            )
     return pairs
 
 
-def _may_list_files(path: Path) -> bool:
-    """Whether it is called a table of labels, or an early line names its two columns."""
-    if not os.access(path, os.R_OK):
-        return False
+def _file_heading(path: Path) -> str | None:
+    """The heading over the files, if it is called "labels" or an early line names both columns."""
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return None
     if path.stem.lower() == "labels":
-        return True
+        return "file"
     if _suffix(path) not in (*_TEXT, ".ecsv"):
-        return False
+        return None
     for line in _head(path).splitlines()[:30]:
         names = re.split(r"[,;|\t]" if re.search(r"[,;|\t]", line) else r"\s+", line)
         is_remark = line.startswith("#") or re.search("[:=]", line)
         if not is_remark and find("file", names) and find("type", names):
-            return not find("flux", names)
-    return False
+            return None if find("flux", names) else find("file", names)
+    return None

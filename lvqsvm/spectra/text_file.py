@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +31,7 @@ def read_text(path: Path) -> list[Spectrum]:
     text = path.read_text("utf-8-sig", errors="replace")
     if "\0" in text:
         raise InputError("it is neither FITS nor UTF-8 text; save it as one of those")
-    text = _GROUPED.sub(lambda cell: cell[0].replace(",", ""), text)
+    text = _GROUPED.sub(lambda cell: cell[0].replace(",", ""), unicodedata.normalize("NFKC", text))
     lines = text.replace('"', "").replace("\u2212", "-").split("\n")
     start = _first_data_line(lines)
     header = [line for line in lines[:start] if line.strip(_EMPTY + "#-=")]

@@ -158,6 +158,7 @@ def test_unreadable_files_keep_their_places(tmp_path):
     "labels",
     [
         "file,sptype\na.txt,G2V\nb.txt,K0III\n",
+        "star,type\na,G2V\nb,K0III\n",
         "My stars\n\nFile Name;Spectral Type\nB;K0III\n\nA.TXT;G2V\n",
     ],
 )
@@ -170,6 +171,12 @@ def test_a_folder_with_a_table_of_labels(tmp_path, labels):
     assert found == {"a.txt": "G2V", "b.txt": "K0III", "c.txt": ""}
     found = {one.name: one.sptype for one in read_spectra(tmp_path / "types.csv")}
     assert found == {"a.txt": "G2V", "b.txt": "K0III"}
+
+
+def test_a_list_of_stars_beside_a_library_is_not_a_table_of_labels(tmp_path):
+    (tmp_path / "a.txt").write_text(TEXTS["bare"])
+    (tmp_path / "stars.csv").write_text("name,sptype\nVega,A0V\nSun,G2V\n")
+    assert [bool(one.problem) for one in read_spectra(tmp_path)] == [False, True]
 
 
 def test_arrays_in_memory_may_be_masked_big_endian_and_carry_units():
