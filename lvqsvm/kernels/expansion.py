@@ -164,27 +164,19 @@ def expand(rows: Array, plan: tuple, work: tuple, out: Array) -> None:
         store_columns(work[1], out, start, norms < np.inf)
 
 
-@routine
-def gram_strip(
-    shape: Shape, tile: Array, vectors: Array, block: Array, out: Array, column: int
-) -> None:
-    """``out[v, column + i]`` = K(vector v, the tile's row i), as far as `out` goes."""
-    like = strip(tile)
-    for first in range(0, len(vectors), BLOCK):
-        stop = min(first + BLOCK, len(vectors))
-        kernel_block(shape, tile, vectors, first, stop, block)
-        for v in range(first, stop):
-            store_part(out, (v, column), out.shape[1] - column, load(block, (v - first, 0), like))
-
-
 @kernel
 def gram(shape: Shape, left: Array, right: Array, work: tuple, out: Array) -> None:
     """``out[i, j]`` = K(left[i], right[j]), for prepared rows."""
     tile, block = work
-    lanes = width(strip(tile))
-    for start in range(0, len(right), lanes):
-        transpose_rows(right, start, min(lanes, len(right) - start), tile)
-        gram_strip(shape, tile, left, block, out, start)
+    like = strip(tile)
+    for column in range(0, len(right), width(like)):
+        count = min(width(like), len(right) - column)
+        transpose_rows(right, column, count, tile)
+        for first in range(0, len(left), BLOCK):
+            stop = min(first + BLOCK, len(left))
+            kernel_block(shape, tile, left, first, stop, block)
+            for v in range(first, stop):
+                store_part(out, (v, column), count, load(block, (v - first, 0), like))
 
 
 @routine

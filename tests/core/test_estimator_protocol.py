@@ -9,9 +9,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import lvqsvm
-from lvqsvm import LVQ, MLP, SLP, Cut, InputError
+from lvqsvm import LVQ, MLP, SLP, SVM, Cut, InputError
 
-METHODS = [LVQ, SLP, MLP, Cut]
+METHODS = [LVQ, SVM, SLP, MLP, Cut]
 every_method = pytest.mark.parametrize("method", METHODS)
 
 
@@ -20,7 +20,9 @@ def blobs(n=240, k=3):
     return make_blobs(n, centers=centres, random_state=0)
 
 
-@parametrize_with_checks([method() for method in METHODS] + [LVQ(vote=3, algorithm="lvq3")])
+@parametrize_with_checks(
+    [method() for method in METHODS] + [LVQ(vote=3, algorithm="lvq3"), SVM(kernel="linear")]
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -100,7 +102,7 @@ def test_one_class_is_refused(method):
         method().fit(np.eye(3), ["AGN"] * 3)
 
 
-@pytest.mark.parametrize("method", [m for m in METHODS if m is not Cut])
+@pytest.mark.parametrize("method", [m for m in METHODS if m not in (Cut, SVM)])
 def test_a_callback_sees_the_curve_and_can_stop_the_fit(method, rng):
     X, y, seen = rng.normal(size=(3000, 4)), rng.integers(2, size=3000), []
     whole = method(callback=seen.append).fit(X, y)

@@ -1,0 +1,200 @@
+"""cvxopt on the undecided multipliers, with the others held.
+
+The unknown is the step x from the current multipliers. One call solves a block of every problem:
+
+    minimise   x' K x / 2 - residual . x
+    such that  sum(x) = 0 in each block,  and  low - beta <= x <= high - beta.
+
+A kernel that is not convex gets a proximal term, rho |x|^2 / 2, just large enough to make it so.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba.extending import get_cython_function_address
+
+from lvqsvm.estimators.svm.dual import DualBatch, restore_sums
+from lvqsvm.kernels import box_kkt
+from lvqsvm.kernels.arrays import Array
+from lvqsvm.kernels.threads import for_rows
+
+_WARM_ITERATIONS, _COLD_ITERATIONS = 20, 80
+_COLD_VIOLATION = 0.02
+
+
+def import_cvxopt() -> Any:
+    """cvxopt, which only training needs."""
+    try:
+        import cvxopt
+    except ImportError:
+        raise ImportError(
+            'This solver needs cvxopt: run "pip install cvxopt", or use solver="smo".'
+        ) from None
+    return cvxopt
+
+
+@functools.cache
+def _routines() -> Array:
+    homes = ("lapack", "dpotrf"), ("blas", "dtrsv"), ("blas", "dsymv")
+    return np.array([get_cython_function_address(f"scipy.linalg.cython_{a}", b) for a, b in homes])
+
+
+def iteration_cost(sizes: Array) -> float:
+    """About how many nanoseconds an interior-point iteration takes on blocks of these sizes."""
+    return 150_000 + float(np.sum(sizes.astype(float) ** 2 * (sizes / 150 + 2) + 100 * sizes))
+
+
+def snap(beta: Array, low: Array, high: Array, multipliers: Array, units: Array) -> Array:
+    """An interior point's `beta`, put on each bound whose multiplier outweighs its distance.
+
+    `units` turns a gradient into a distance, so no fixed cutoff decides the support vectors.
+    """
+    upward, downward = multipliers.reshape(2, -1) * units
+    beta = np.where((high - beta < upward) & (upward > downward), high, beta)
+    return np.clip(np.where((beta - low < downward) & (downward > upward), low, beta), low, high)
+
+
+class BlockQP:
+    """The QP over `positions`, sorted, of a batch whose problems have the given biases."""
+
+    def __init__(self, batch: DualBatch, positions: Array, bias: Array) -> None:
+        counts = np.diff(positions.searchsorted(batch.starts))
+        self.batch, self.positions, self.sizes = batch, positions, counts[counts > 0]
+        self.bounds, rows = np.append(0, self.sizes.cumsum()), batch.rows[positions]
+        self.low, self.high, self.beta, self.residual = batch.variables(positions)
+        self.residual -= bias.repeat(counts)
+        self.blocks = batch.source.grams(rows, self.bounds, np.float64, upper=True)
+        curvatures = batch.source.lengths[rows] ** 2
+        self.units = 1 / np.maximum(curvatures, 1 / (self.high - self.low))
+        shifts = self._sums(1 / self.units if not curvatures.all() else curvatures) / self.sizes
+        self.system = np.empty_like(self.blocks[3]), shifts, 2.0**-48 * shifts, np.empty(len(rows))
+        self.proximal = np.zeros(len(rows))
+        if not batch.source.is_convex:
+            self._factorise(self.proximal)
+            self.proximal = self.system[2].repeat(self.sizes)
+            self.system[2][:] = 2.0**-48 * shifts
+
+    def _sums(self, values: Array) -> Array:
+        return np.add.reduceat(values, self.bounds[:-1])
+
+    def _factorise(self, diagonal: Array) -> None:
+        task = functools.partial(box_kkt.factorise, _routines(), self.blocks, self.system, diagonal)
+        for_rows(
+            task, len(self.sizes), float(self.sizes[0]) ** 2 * (self.sizes[0] / 150 + 2), multiple=1
+        )
+
+    def improve(self, violation: float, accuracy: float, floor: float) -> None:
+        """Solve to about `accuracy` in the residuals, and move the batch to the solution.
+
+        A start near the current point is tried first, if `violation` says that it is good. A
+        result is judged by its objective: one that cvxopt calls "unknown" may still be progress.
+        """
+        gap = 1e-4 * accuracy * np.sqrt(len(self.units)) * np.median(self.units)
+        options = {
+            "show_progress": False,
+            "abstol": gap,
+            "reltol": 0.0,
+            "feastol": max(accuracy, floor),
+        }
+        starts = [(max(violation, 1.0), self.high - self.low, _COLD_ITERATIONS)]
+        if violation < _COLD_VIOLATION:
+            slope = max(violation, 10 * accuracy)
+            starts.insert(
+                0,
+                (
+                    slope,
+                    np.minimum(10 * slope * self.units, self.high - self.low),
+                    _WARM_ITERATIONS,
+                ),
+            )
+        best, best_gains = self.beta, np.full(len(self.sizes), -10 * gap)
+        for slope, reach, limit in starts:
+            result = self._call_cvxopt(slope, reach, options | {"maxiters": limit})
+            if "x" in result:
+                beta, gains = self._candidate(result)
+                better = gains > best_gains
+                best, best_gains = (
+                    np.where(better.repeat(self.sizes), beta, best),
+                    np.where(better, gains, best_gains),
+                )
+            if result["status"] == "optimal":
+                break
+        else:
+            self.batch.effort.qp_failures += 1
+        self.batch.move(self.positions, best)
+
+    def _candidate(self, result: dict[str, Any]) -> tuple[Array, Array]:
+        """The feasible multipliers that a result stands for, and each block's gain from them."""
+        beta = snap(
+            self.beta + _view(result["x"]), self.low, self.high, _view(result["z"]), self.units
+        )
+        feasible = restore_sums(beta, self.low, self.high, self.bounds, self._sums(self.beta))
+        step, slope = beta - self.beta, self.residual.copy()
+        box_kkt.multiply(_routines(), self.blocks, -0.5, step, slope)
+        return beta, np.where(feasible, self._sums(step * slope), -np.inf)
+
+    def _call_cvxopt(self, slope: float, reach: Array, options: dict[str, Any]) -> dict[str, Any]:
+        """Start centred, expecting residuals to change by `slope` and multipliers by `reach`."""
+        cvxopt = import_cvxopt()
+        room = np.concatenate([self.high - self.beta, self.beta - self.low])
+        pull = np.maximum(np.concatenate([self.residual, -self.residual]), 0)
+        product = slope * np.concatenate([reach, reach]) / 2
+        slacks = np.maximum(room, product / (pull + slope))
+        start = {"s": cvxopt.matrix(slacks), "z": cvxopt.matrix(product / slacks)}
+        q, h, b = (cvxopt.matrix(a) for a in (-self.residual, room, np.zeros(len(self.sizes))))
+        try:
+            return cvxopt.solvers.coneqp(
+                self._times_p, q, _times_g, h, None, self._times_a, b,
+                initvals=start, kktsolver=self._kktsolver, options=options,
+            )  # fmt: skip
+        except (ArithmeticError, ValueError):  # it stepped out of the cone, at rounding level
+            return {"status": "unknown"}
+
+    # cvxopt takes each matrix as a function that does y := alpha * matrix * x + beta * y.
+
+    def _times_p(self, x: Any, y: Any, alpha: float = 1.0, beta: float = 0.0) -> None:
+        out = _add(y, beta, alpha * self.proximal * _view(x))
+        box_kkt.multiply(_routines(), self.blocks, float(alpha), _view(x), out)
+
+    def _times_a(
+        self, x: Any, y: Any, trans: str = "N", alpha: float = 1.0, beta: float = 0.0
+    ) -> None:
+        _add(
+            y, beta, alpha * (self._sums(_view(x)) if trans == "N" else _view(x).repeat(self.sizes))
+        )
+
+    def _kktsolver(self, scaling: dict[str, Any]) -> Callable[[Any, Any, Any], None]:
+        weights = _view(scaling["di"])
+        upper, lower = (weights * weights).reshape(2, -1)
+        self._factorise(upper + lower + self.proximal)
+        self.batch.effort.qp_iterations += 1
+        self.batch.effort.nanoseconds += self._iteration_cost
+        known = _routines(), self.blocks, self.system, weights
+        return lambda x, y, z: box_kkt.solve(*known, _view(x), _view(y), _view(z))
+
+    @functools.cached_property
+    def _iteration_cost(self) -> float:
+        return iteration_cost(self.sizes)
+
+
+_view: Callable[[Any], Array] = np.frombuffer
+
+
+def _add(y: Any, factor: float, term: Array) -> Array:
+    out = _view(y)
+    if factor != 1:
+        out *= factor
+    out += term
+    return out
+
+
+def _times_g(x: Any, y: Any, trans: str = "N", alpha: float = 1.0, beta: float = 0.0) -> None:
+    values = alpha * _view(x)
+    half = len(values) // 2
+    _add(
+        y,
+        beta,
+        np.concatenate([values, -values]) if trans == "N" else values[:half] - values[half:],
+    )

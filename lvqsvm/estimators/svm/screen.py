@@ -1,0 +1,120 @@
+"""The screen: compiled SMO on working sets finds which multipliers sit at 0 or C."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+
+from lvqsvm.estimators.svm.dual import DualBatch, Survey
+from lvqsvm.kernels import smo
+from lvqsvm.kernels.arrays import Array, aligned_zeros
+from lvqsvm.kernels.threads import for_rows
+
+_SMALLEST_SET, _LARGEST_SET = 512, 2048
+_INNER_SHARE = 0.1
+"""A working set is left once its violation is this share of the whole problem's."""
+
+_STEPS_PER_MEMBER = 40
+_ROUND_NANOSECONDS = 100_000
+
+
+def screen_type(batch: DualBatch) -> type:
+    """float32, unless its rounding of the kernel, times C, would be a good part of the margin."""
+    source = batch.source
+    noise = (
+        2.0**-24
+        * (batch.high - batch.low).max()
+        * source.lengths.max() ** 2
+        * batch.sizes.max() ** 0.5
+    )
+    return np.float32 if noise < 0.05 and source.fits_float32 else np.float64
+
+
+def screen(
+    batch: DualBatch, goals: Array, budget: float, largest: int, report: Callable[[float], bool]
+) -> bool:
+    """Improve `batch` until each problem's violation seems to be within its goal.
+
+    It gives up after `budget` nanoseconds, and returns whether it got there. Working sets have at
+    most `largest` members. The residuals are exact afterwards, whatever precision was used.
+    """
+    dtype, effort = screen_type(batch), batch.effort
+    deadline, beta = effort.nanoseconds + budget, batch.beta.copy()
+    positions = np.arange(len(beta))
+    live, recent = batch.subset(positions), np.zeros(len(beta), bool)
+    while True:
+        survey = live.survey()
+        unfinished = survey.violation > goals
+        if not unfinished.any() or effort.nanoseconds > deadline or report(survey.violation.max()):
+            break
+        # Shrinking: a multiplier at a bound, beyond the reach of any violation, is likely to stay.
+        rises, falls = live.beta < live.high, live.beta > live.low
+        rises &= live.residual >= live.spread(np.where(unfinished, survey.bottom, np.inf))
+        falls &= live.residual <= live.spread(np.where(unfinished, survey.top, -np.inf))
+        keep = (rises | falls).nonzero()[0]
+        if len(keep) < 0.8 * len(positions) or live.sizes[~unfinished].any():
+            beta[positions] = live.beta
+            live, positions, recent = live.subset(keep), positions[keep], recent[keep]
+        size = int(min(max(_SMALLEST_SET, 1.5 * survey.n_free.max()), _LARGEST_SET, largest))
+        members = _working_sets(live, recent, size)
+        recent = _optimise(live, members, survey, goals, dtype)
+    beta[positions] = live.beta
+    batch.move_all(beta)
+    return not unfinished.any()
+
+
+def _working_sets(live: DualBatch, recent: Array, size: int) -> Array:
+    """All of a small problem. Of a large one, recent free multipliers and the worst violators."""
+    if live.sizes.max() <= size:
+        return np.arange(len(live.beta))
+    chosen = np.zeros(len(live.beta), bool)
+    for first, stop in pairwise(live.starts.tolist()):
+        here, part = chosen[first:stop], slice(first, stop)
+        if stop - first <= size:
+            here[:] = True
+            continue
+        rises, falls = live.beta[part] < live.high[part], live.beta[part] > live.low[part]
+        kept = (recent[part] & rises & falls).nonzero()[0]
+        kept = kept[:: 1 + 3 * len(kept) // (2 * size)]
+        here[kept], count = True, (size - len(kept)) // 2
+        for movable, keys in ((rises, -live.residual[part]), (falls, live.residual[part])):
+            candidates = (movable & ~here).nonzero()[0]
+            if len(candidates) > count:
+                candidates = candidates[keys[candidates].argpartition(count)[:count]]
+            here[candidates] = True
+    return chosen.nonzero()[0]
+
+
+def _optimise(live: DualBatch, members: Array, survey: Survey, goals: Array, dtype: type) -> Array:
+    """One round of SMO on each problem's `members`. Gives which multipliers moved."""
+    counts = np.diff(members.searchsorted(live.starts))
+    problems = counts.nonzero()[0]
+    sizes, whole = counts[problems], (counts == live.sizes)[problems]
+    blocks = live.source.grams(live.rows[members], np.append(0, sizes.cumsum()), dtype)
+    variables = *_, beta, residual = live.variables(members)
+    residual -= survey.bias[problems].repeat(sizes)
+    inner_goals = np.maximum(
+        0.9 * goals[problems], _INNER_SHARE * survey.violation[problems] * ~whole
+    )
+    steps, stride = _STEPS_PER_MEMBER * sizes + 1000, int(blocks[2].max())
+
+    def task(start: int, stop: int) -> None:
+        smo.optimise(
+            blocks, variables, inner_goals, steps, aligned_zeros((4, stride), dtype), start, stop
+        )
+
+    for_rows(task, len(sizes), stride * (50 + stride / 5), multiple=1)
+    live.effort.smo_steps[problems] += steps
+    live.effort.nanoseconds += _ROUND_NANOSECONDS + float(
+        steps @ (50 + sizes / 5) + sizes @ sizes * live.source.cost(dtype)
+    )
+    moved = np.zeros(len(live.beta), bool)
+    moved[members] = beta != live.beta[members]
+    # Where the set is the whole problem, SMO has kept the residuals itself.
+    complete = whole.repeat(sizes)
+    live.beta[members[complete]], live.residual[members[complete]] = (
+        beta[complete],
+        residual[complete],
+    )
+    live.move(members, beta, dtype)
+    return moved
