@@ -63,7 +63,8 @@ def classify(
         )
     if select and on_cluster:
         raise InputError("--select ranks in one process: leave out --workers and --scheduler.")
-    if not on_cluster:
+
+    if not on_cluster:  # a cluster's folder may exist already, to be resumed
         common.guard_output(output, [model_file, *catalogs], overwrite)
 
     from lvqsvm import catalogs as files

@@ -35,11 +35,8 @@ ALIASES = {
 NINES = tuple(float(10**digits - 1) for digits in range(2, 10))  # 99, 999, ...
 _FRACTIONS = (9.99, 9.999, 9.9999, 99.9, 99.99, 99.999, 99.9999, 999.9, 999.99, 999.999, 9999.9)
 _NEGATIVES = (-9.0, -9.9, -32768.0, *(-code for code in (*NINES, *_FRACTIONS)))
-USUAL_CODES = (*NINES, *_FRACTIONS, *_NEGATIVES)
+USUAL_CODES = (*NINES, *_FRACTIONS, *_NEGATIVES, 1e20, -1e20, 1e30, -1e30)
 """What catalogues write for no measurement."""
-
-# Where a table has all of one of these, its b is a latitude and not B, or its r is not R.
-_LOOKALIKES = ({"l", "b"}, {"g", "r", "i"}, {"gmag", "rmag", "imag"})
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -126,14 +123,10 @@ def _answering(
 ) -> list[str]:
     """Those of `names` that answer to the first spelling present, or else to any alias."""
 
-    def alike(wanted: str) -> list[str]:
-        taken = {name for family in _LOOKALIKES if family <= set(names) for name in family}
-        return [name for name in matches(wanted, names) if name == wanted or name not in taken]
-
     for spelling in spellings:
-        if found := alike(spelling):
+        if found := matches(spelling, names):
             return found
-    return list(dict.fromkeys(name for alias in aliases for name in alike(alias)))
+    return list(dict.fromkeys(name for alias in aliases for name in matches(alias, names)))
 
 
 def locate(

@@ -27,7 +27,7 @@ def read_labels(table: Columns, label: str, where: str, known: Sequence[str] = (
     words = [_plain(word) for word in found.tolist()]
     chosen = {"": ""}
     for word in (*known, *(words[index] for index in np.argsort(-counts, kind="stable"))):
-        if chosen.setdefault(_key(word), word) != word and word not in known:
+        if _plain(chosen.setdefault(_key(word), word)) != word and word not in known:
             log.info("Reading the label %s as %s.", word, chosen[_key(word)])
     words = [word if word in known else chosen[_key(word)] for word in words]
     merged, places = np.unique(["", *words], return_inverse=True)
@@ -68,4 +68,4 @@ def _plain(word: str) -> str:
 
 
 def _key(word: str) -> str:
-    return word.casefold() if len(word) > 1 else word
+    return _plain(word).casefold() if len(word) > 1 else word

@@ -7,13 +7,17 @@ from lvqsvm.errors import InputError
 
 _MAX_LISTED = 12
 
+# Where a table has all of one of these, its b is a latitude and not B, or its r is not R.
+_LOOKALIKES = (("l", "b"), ("g", "r", "i"), ("gmag", "rmag", "imag"))
+
 
 def matches(name: str, names: Collection[str]) -> list[str]:
     """`name` itself if it is there, or else the names that differ in letter case or padding."""
     if name in names:
         return [name]
     folded = name.strip().casefold()
-    return [other for other in names if other.strip().casefold() == folded]
+    taken = [other for family in _LOOKALIKES if set(family).issubset(names) for other in family]
+    return [other for other in names if other.strip().casefold() == folded and other not in taken]
 
 
 def suggestion(name: str, names: Collection[str]) -> str:

@@ -115,8 +115,9 @@ class SourceModel(Model):
         return data.extended(self.new_columns(reader.read_table(data)))
 
     def new_columns(self, reading: Reading) -> NewColumns:
-        """The columns that `classify` adds for these rows."""
+        """The columns that `classify` adds for these rows. It uses up `reading`."""
         X, flags = reading
+        X[flags.codes.nonzero()] = np.nan  # some models can do without a feature
         new: NewColumns = {}
         if isinstance(self.classifier, CalibratedModel):
             probabilities = np.ascontiguousarray(self.predict_proba(X).T)
@@ -193,7 +194,8 @@ def for_tables(model: Model, names: Sequence[str], columns: Mapping[str, str]) -
             "catalogue: give one that lvqsvm train wrote."
         )
     wanted = model.feature_names or tuple(f"x{n + 1}" for n in range(model.n_features))
-    if not model.feature_names and not columns and wanted[0] not in names:
+    is_clear = wanted[0] in names and f"x{len(wanted) + 1}" not in names
+    if not (model.feature_names or columns or is_clear):
         raise InputError(
             f"This model knows no names for its {model.n_features} features: say which columns "
             "they are, in order, by --column x1=NAME and so on."

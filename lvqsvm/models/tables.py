@@ -67,7 +67,7 @@ class Columns:
         """A column as floats, with NaN where it has no value or holds text that is no number."""
         column = self.values(name)
         if column.dtype.kind in "biuf":
-            return column.astype(float_type(column), copy=False).filled(np.nan)
+            return np.ma.filled(column.astype(float_type(column), copy=False), np.nan)
         cells = as_text(column)
         with suppress(ValueError):
             return np.where(cells == "", "nan", cells).astype(np.float64)

@@ -1,5 +1,6 @@
 """The fits that one training takes: on folds, for each trial setting, and on all rows."""
 
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -8,12 +9,13 @@ from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold
 
 from lvqsvm.kernels.arrays import Array
-from lvqsvm.models.base import freeze
+from lvqsvm.kernels.threads import map_chunks
 
 Progress = Callable[[float, float], Any]
 
-_MANY_ROWS = 20_000  # beyond this a fold of a third teaches enough, and costs half as much
+_MANY_ROWS = 20_000  # beyond this, three folds teach enough, at half the cost of five
 _TUNING_ROWS = 10_000
+_SEQUENTIAL = ("LVQ", "SLP", "MLP")  # one fit keeps one thread busy, so several run at once
 
 
 class Fits:
@@ -25,54 +27,78 @@ class Fits:
         self.X, self.y, self.seed, self.progress = X, y, seed, progress
         self.classes, self.known, self.sizes = np.unique(y, return_inverse=True, return_counts=True)
         self.n_folds = min(3 if len(y) > _MANY_ROWS else 5, int(self.sizes.min()))
-        self.n_done, self.n_total = 0, 1 + self.n_folds * (1 + n_trials)
+        self.shares_done = np.zeros(1 + self.n_folds * (1 + n_trials))
+        self.n_started = 0
 
-    def fit(self, estimator: Any, rows: Array | slice = slice(None)) -> Any:
-        """A clone of `estimator`, fitted on these rows."""
-        fitted = clone(estimator)
-        relay = self.progress and fitted.get_params().get("callback", False) is None
-        if relay:
-            fitted.callback = lambda at: self._report(at.step / at.total if at.total else 0)
-        fitted.fit(self.X[rows], self.y[rows])
-        if relay:
-            fitted.callback = None
-        self.n_done += 1
-        self._report(0)
-        return fitted
-
-    def _report(self, part: float) -> None:
-        if self.progress:
-            self.progress(self.n_done + part, self.n_total)
-
-    def held_out(self, estimator: Any, method: str, rows: Array | None = None) -> Array:
-        """What `method` of the frozen model gives for each row, from a fit that left it out."""
-        rows = np.arange(len(self.y)) if rows is None else rows
-        splitter = StratifiedKFold(self.n_folds, shuffle=True, random_state=self.seed)
-        folds = list(splitter.split(rows, self.known[rows]))
-        results = [
-            getattr(freeze(self.fit(estimator, rows[train])), method)(self.X[rows[test]])
-            for train, test in folds
-        ]
-        return np.concatenate(results)[np.argsort(np.concatenate([test for _, test in folds]))]
+    def final(self, estimator: Any, method: str) -> tuple[Any, Array]:
+        """A fit on all rows, and what `method` gives for each row in a fit that left it out."""
+        rows = np.arange(len(self.y))
+        trains, tests = self._split(rows)
+        fitted, *partial = self._fit_each(estimator, [rows, *trains])
+        return fitted, self._held_out(partial, tests, method)
 
     def best(
         self, estimator: Any, trials: Sequence[Mapping[str, Any]], class_weights: Array
     ) -> Mapping[str, Any]:
         """The first of `trials` with the least weight of errors.
 
-        Its rows are shuffled, so that the winner's luck does not return in the reported folds.
+        It has folds of its own, so that less of the winner's luck returns in the final ones.
         """
         rng = np.random.default_rng(self.seed)
-        members = [np.flatnonzero(self.known == index) for index in range(len(self.sizes))]
         quotas = np.maximum(self.sizes * _TUNING_ROWS // len(self.y), 10 * self.n_folds)
-        rows = np.concatenate(
-            [rng.permutation(m)[:n] for m, n in zip(members, quotas, strict=True)]
-        )
-        rng.shuffle(rows)
-        known = self.known[rows]
+        picks = [rng.permutation(np.flatnonzero(self.known == c))[:n] for c, n in enumerate(quotas)]
+        rows = np.concatenate(picks)
+        trains, tests = self._split(rng.permutation(rows))
+        known = self.known[np.sort(rows)]
 
         def errors(trial: Mapping[str, Any]) -> float:
-            predicted = self.held_out(clone(estimator).set_params(**trial), "predict_index", rows)
-            return float(class_weights[known[predicted != known]].sum())
+            partial = self._fit_each(clone(estimator).set_params(**trial), trains)
+            wrong = self._held_out(partial, tests, "predict_index") != known
+            return float(np.bincount(known[wrong], minlength=len(quotas)) @ class_weights)
 
         return min(trials, key=errors)
+
+    def _split(self, rows: Array) -> tuple[list[Array], list[Array]]:
+        splitter = StratifiedKFold(self.n_folds, shuffle=True, random_state=self.seed)
+        folds = list(splitter.split(rows, self.known[rows]))
+        return [rows[train] for train, _ in folds], [rows[test] for _, test in folds]
+
+    def _held_out(self, partial: list[Any], tests: list[Array], method: str) -> Array:
+        """The results for the rows of all `tests`, in the table's order."""
+        pairs = zip(partial, tests, strict=True)
+        results = [getattr(fitted.model_, method)(self.X[rows]) for fitted, rows in pairs]
+        return np.concatenate(results)[np.argsort(np.concatenate(tests))]
+
+    def _fit_each(self, estimator: Any, row_sets: list[Array]) -> list[Any]:
+        first, self.n_started = self.n_started, self.n_started + len(row_sets)
+        abandoned = threading.Event()  # so that Ctrl-C does not wait for the other threads' fits
+
+        def fit(number: int, _: int) -> Any:
+            def relay(at: Any) -> bool:
+                self._report(first + number, at.step / at.total if at.total else 0)
+                return abandoned.is_set() or (own is not None and own(at) is True)
+
+            fitted, rows = clone(estimator), row_sets[number]
+            if "callback" in settings:
+                fitted.callback = relay
+            try:
+                fitted.fit(self.X[rows], self.y[rows])
+            except BaseException:
+                abandoned.set()
+                raise
+            self._report(first + number, 1)
+            return fitted.set_params(callback=own) if "callback" in settings else fitted
+
+        settings = estimator.get_params()
+        own = settings.get("callback")
+        try:
+            if own is None and type(estimator).__name__ in _SEQUENTIAL:
+                return map_chunks(fit, len(row_sets), 1)
+            return [fit(number, number + 1) for number in range(len(row_sets))]
+        finally:
+            abandoned.set()
+
+    def _report(self, number: int, share: float) -> None:
+        if self.progress:
+            self.shares_done[number] = share
+            self.progress(float(self.shares_done.sum()), len(self.shares_done))

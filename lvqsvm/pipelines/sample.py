@@ -2,7 +2,8 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,7 @@ from lvqsvm.models.expression import Expression, parse
 from lvqsvm.models.features import FeatureSet, declared_codes, names_read
 from lvqsvm.models.inputs import ALIASES, locate, unit_text
 from lvqsvm.models.labels import OTHER, classes_of, find_label, read_labels, without
-from lvqsvm.models.names import find_name, matches
+from lvqsvm.models.names import find_name
 from lvqsvm.models.tables import Columns, Words, as_text, columns_of
 from lvqsvm.pipelines.inputs import settle
 from lvqsvm.pipelines.presets import PRESETS, expand
@@ -115,10 +116,10 @@ def _settle_features(
 ) -> FeatureSet:
     texts, has_preset = expand(features, table.names)
     aliases = {name: ALIASES[name] for name in _PAPER_COLUMNS} if has_preset else {}
-    # The paper's names are always understood, so that a missing one is met by `locate`'s advice.
-    paper = [n for n in _PAPER_COLUMNS if has_preset or not matches(n, [*table.names, *columns])]
-    vocabulary = dict.fromkeys([*table.names, *columns, *paper])
-    expressions = [_parse_feature(text, vocabulary, table.names, where) for text in texts]
+    real = dict.fromkeys([*table.names, *columns])
+    # Without a preset the paper's names come second, only so that `locate` can advise on them.
+    with_paper = real | dict.fromkeys(_PAPER_COLUMNS)
+    expressions = [_parse_feature(text, real, with_paper, has_preset, where) for text in texts]
     names = names_read(expressions)
     own = {find_name(name, names, "name", "The feature list"): c for name, c in columns.items()}
     sources = {
@@ -160,14 +161,14 @@ def _refuse_text(cells: np.ma.MaskedArray, numbers: Array, what: str) -> None:
 
 
 def _parse_feature(
-    text: str, vocabulary: Mapping[str, None], real: Sequence[str], where: str
+    text: str, real: Collection[str], with_paper: Collection[str], paper_first: bool, where: str
 ) -> Expression:
-    """A mistake is explained in terms of the table's `real` columns, not of the paper's."""
-    try:
-        expression = parse(text, vocabulary, where=where)
-    except InputError:
-        parse(text, real, where=where)
-        raise
+    for vocabulary in (with_paper, real) if paper_first else (real, with_paper):
+        with suppress(InputError):
+            expression = parse(text, vocabulary)
+            break
+    else:
+        expression = parse(text, real, where=where)  # raises, and suggests a real column
     if not expression.names:
         raise InputError(f"The feature {text!r} reads no column: quote a name that is a number.")
     return expression

@@ -99,7 +99,7 @@ class SourceClassifier(BaseEstimator):
         """Train on what `prepare_sample` gave. ``progress(done, total)`` counts the fits."""
         estimator = self._new_estimator(sample)
         grid = default_grid(estimator, sample.X.shape[1]) if self.tune is True else self.tune
-        trials = [{}, *ParameterGrid(grid)] if grid else []
+        trials: list[dict[str, Any]] = [{}, *ParameterGrid(grid)] if grid else []
         offset, scale = robust_scaling(sample.X)
         X = sample.X if isinstance(estimator, Cut) else (sample.X - offset) / scale
         fits = Fits(X, sample.y, len(trials), self.random_state, progress)
@@ -113,13 +113,15 @@ class SourceClassifier(BaseEstimator):
         with one_blas_thread():
             weights = class_weights(estimator.class_weight, fits.classes, fits.known)
             best = dict(fits.best(estimator, trials, weights)) if trials else {}
-            fitted = fits.fit(estimator.set_params(**best))
+            estimator.set_params(**best)
             names = sample.features.names
             if isinstance(estimator, Cut):
+                fitted, predicted = fits.final(estimator, "predict_index")
                 classifier = dataclasses.replace(freeze(fitted), feature_names=names)
-                probabilities = np.eye(len(weights))[fits.held_out(estimator, "predict_index")]
+                probabilities = np.eye(len(weights))[predicted]
             else:
-                scores = fits.held_out(estimator, "decision_function").reshape(len(X), -1)
+                fitted, scores = fits.final(estimator, "decision_function")
+                scores = scores.reshape(len(X), -1)
                 slopes, bias = calibrate(scores, fits.known, weights)
                 probabilities = softmax(scores @ slopes.T + bias, axis=1)
                 classifier = CalibratedModel(

@@ -2,6 +2,7 @@
 
 import dataclasses
 import pickle
+import threading
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,10 @@ import lvqsvm
 from lvqsvm import SLP, Cut, SourceClassifier
 from lvqsvm.errors import InputError
 from lvqsvm.pipelines.calibration import calibrate
+from lvqsvm.pipelines.sample import prepare_sample
 from lvqsvm.study.evaluation import Confusion
 from lvqsvm.study.simulate import simulate_catalog
+from tests.sources.conftest import FIVE
 
 METHODS = ["lvq", "svm", "slp", "mlp", "rbf"]
 
@@ -80,11 +83,36 @@ def test_a_row_is_classified_alike_alone_and_the_input_is_untouched(model, simul
     for row in range(8):
         alone = model.classify(simulated[row : row + 1])
         for name in ("predicted_class", "p_star", "flag"):
-            assert alone[name].tolist() == together[name][row : row + 1].tolist()
+            np.testing.assert_array_equal(alone[name], together[name][row : row + 1])
     assert together["flag"][2:4].tolist() == ["missing B", "missing R (a code)"]
     assert simulated.colnames == before.colnames
     assert simulated["R"].tolist() == before["R"].tolist()
     assert len(model.classify(simulated[:0])) == 0
+
+
+def test_a_flagged_row_has_no_class_even_if_the_estimator_could_give_one(simulated):
+    fitted = SourceClassifier("5d", lvqsvm.LVQ(ignore_missing=True)).fit(simulated)
+    simulated["R"][0] = 1e6
+    assert tuple(fitted.classify(simulated)["predicted_class", "flag"][0]) == ("", "R out of range")
+
+
+def test_the_model_does_not_depend_on_the_number_of_threads(model, simulated):
+    with lvqsvm.thread_limit(1):
+        alone = SourceClassifier("5d", "lvq").fit(simulated).model_
+    np.testing.assert_array_equal(alone.held_out.probabilities, model.held_out.probabilities)
+
+
+def test_an_interrupt_ends_the_fits_on_all_threads(simulated):
+    """Left alone, the fits would take hours."""
+
+    def interrupt(done, total):
+        if threading.current_thread() is threading.main_thread():
+            raise KeyboardInterrupt
+
+    fitted = SourceClassifier(estimator=SLP(n_epochs=10**8))
+    with pytest.raises(KeyboardInterrupt):
+        fitted.fit_sample(prepare_sample(simulated, "5d", "class"), interrupt)
+    assert not hasattr(fitted, "model_")
 
 
 def test_a_model_pickles_after_use_and_refuses_parts_that_disagree(model, simulated):
@@ -114,12 +142,13 @@ def test_calibration_recovers_known_probabilities(rng):
     np.testing.assert_allclose(bias - bias[1], [1, 0, -1], atol=0.1)
 
 
-def test_probabilities_are_reliable_on_fresh_rows():
-    fresh = simulate_catalog(20_000, seed=1)
-    fitted = SourceClassifier("B-R,HR1,HR2", "lvq").fit(simulate_catalog(3000))
-    p_agn = np.nan_to_num(fitted.classify(fresh)["p_AGN"])
-    for rows in np.array_split(np.argsort(p_agn), 4):
-        assert np.mean(fresh["class"][rows] == "AGN") == pytest.approx(p_agn[rows].mean(), abs=0.05)
+@pytest.mark.parametrize("method", METHODS)
+def test_probabilities_are_reliable_on_held_out_rosat_rows(rosat, method):
+    fitted = SourceClassifier(FIVE, method, positive="AGN").fit(rosat[::2])
+    result = fitted.classify(rosat[1::2])
+    for _, rows in result.groupby(np.digitize(result["p_AGN"], [0.05, 0.5, 0.95])):
+        expected, error = rows["p_AGN"].sum(), np.sqrt(rows["p_AGN"] @ rows["p_other"])
+        assert (rows["class"] == "AGN").sum() == pytest.approx(expected, abs=3 * error)
 
 
 def test_class_weights_survive_calibration(simulated):

@@ -98,7 +98,7 @@ def test_declared_codes_are_stored_or_given_later(table):
 
 
 def test_strays_in_training_do_not_widen_the_range(table):
-    table["H"][:2] = [500, 1e20]
+    table["H"][:2] = [500, 1e15]
     sample = settle(table)
     assert sample.faults == {"H out of range": 2}
     table["H"][:4], table["CR"][4] = [20, 60, -np.inf, np.nan], 0
@@ -155,6 +155,13 @@ def test_a_doubtful_name_is_not_guessed(names, message):
     features = settle(simulate_catalog(100), "2d").features
     with pytest.raises(InputError, match=message):
         features.reader(names, {})
+
+
+def test_a_typed_name_is_not_taken_for_a_lookalike(table):
+    table["l"], table["b"], table["Bmag"], table["B-R"] = [table["J"]] * 4
+    with pytest.raises(InputError, match="add --column B=Bmag"):
+        settle(table, "B-J")
+    assert settle(table, "2*B-R,j").features.input_names == ("B-R", "J")
 
 
 def test_a_column_mapped_in_training_is_preferred_later(table):

@@ -65,10 +65,9 @@ def test_classify_keeps_every_row_and_equals_the_python_path(run_cli, model, sim
     written = read_catalog(f"out.{extension}")
     expected = lvqsvm.load(model).classify(simulated, {"CR": "rate"})
     assert written.colnames == expected.colnames
-    for name in ("name", "flag_input", "predicted_class", "p_AGN", "flag"):
-        assert [cell or None for cell in written[name].tolist()] == [
-            cell or None for cell in expected[name].tolist()
-        ]
+    for name in ("name", "flag_input", "predicted_class", "flag"):
+        assert [cell or "" for cell in written[name].tolist()] == expected[name].tolist()
+    np.testing.assert_array_equal(written["p_AGN"].filled(np.nan), expected["p_AGN"])
 
 
 def test_classify_converts_a_unit(run_cli, simulated):
