@@ -17,7 +17,11 @@ _SMALLEST_BLOCK = 256
 _SMALL_BATCH, _SMALL_BATCH_GOAL = 256, 1e-10
 """So few rows are solved almost exactly, whatever `tol` is: it costs next to nothing."""
 
-_HOPELESS_ROUNDING = 0.1
+_RELATIVE_GAP = 1e-6
+_POLISHING_ROUNDS = 3
+"""For so many rounds, a batch that cvxopt takes whole is also held to the two finer goals above."""
+
+_HOPELESS_ROUNDING = 1.0  # the margin itself
 _PATIENCE = 4
 
 
@@ -35,78 +39,64 @@ class Solver:
         """Improve `batch` until its conditions hold, or it stalls, or the rounds run out."""
         small = self.uses_qp and len(batch.beta) <= _SMALL_BATCH
         aim = min(self.tol, _SMALL_BATCH_GOAL) if small else self.tol
-        needs_screen, best, idle = True, (np.inf, -np.inf), 0
         goals = np.full(len(batch.sizes), max(self.tol, _SCREEN_GOAL))
+        unsolved, whole, stall = np.ones(len(goals), bool), False, _StallWatch()
         for number in range(self.max_rounds):
-            screened = True
-            if number == 0 and self.uses_qp and suits_newton(batch):
-                linear_screen(batch, _SCREEN_GOAL / 2)
-                screened = False
-            elif needs_screen:
-                screened = screen(
-                    batch, goals, self._budget(batch, number), self.largest_block, self.report
-                )
-            survey, floors = batch.survey(), _resolvable(batch)
-            if self.uses_qp and not self.report(survey.violation.max()):
-                targets = np.maximum(aim, floors)
-                wanted = (survey.violation > targets) | needs_screen
-                accuracy = max(aim / 10 ** min(number + 1, 4), 1e-12)
-                needs_screen = not self._sweep(
-                    batch, survey, wanted, number, screened, (accuracy, floors.max())
-                )
-                survey, floors = batch.survey(), _resolvable(batch)
+            screened = (whole and not stall.idle) or self._screen(batch, goals, number)
+            whole = self.uses_qp and self._sweep(batch, unsolved, aim, number, screened)
+            survey, floors, objectives = batch.survey(), _resolvable(batch), batch.objective()
+            unsolved = survey.violation > np.maximum(self.tol, floors)
+            if whole and number < _POLISHING_ROUNDS:
+                wide = batch.duality_gap(survey.bias) > _RELATIVE_GAP * objectives
+                unsolved |= (wide | (survey.violation > aim)) & (survey.violation > floors)
             worst = survey.violation.max()
-            if (
-                self.report(worst)
-                or (survey.violation <= np.maximum(aim if number < 3 else self.tol, floors)).all()
-            ):
+            if self.report(worst) or not unsolved.any() or stall.sees(worst, objectives.sum()):
                 return
-            objective = batch.objective().sum()
-            idle = (
-                0
-                if worst < 0.9 * best[0] or objective - best[1] > 1e-12 * abs(objective)
-                else idle + 1
-            )
-            if idle == _PATIENCE:
-                return
-            best, needs_screen = (
-                (min(worst, best[0]), max(objective, best[1])),
-                needs_screen or idle > 0,
-            )
-            goals = np.maximum(
-                np.minimum(survey.violation, aim) / (2 + number),
-                np.maximum(floors / 2, 1e-5 * survey.violation),
-            )
-            goals[survey.violation <= np.maximum(aim, floors)] = np.inf
+            # A screen starts from exact residuals, so even float32 gains five digits each time.
+            reachable = np.maximum(floors / 2, 1e-5 * survey.violation)
+            wanted = np.minimum(survey.violation, aim) / (2 + number)
+            goals = np.where(unsolved, np.maximum(wanted, reachable), np.inf)
 
-    def _budget(self, batch: DualBatch, number: int) -> float:
-        """SMO may take about as long as cvxopt would need with no screen at all."""
-        sizes = np.minimum(batch.sizes, self.largest_block)
-        passes = 5 * float(batch.sizes @ batch.sizes) * batch.source.pair_cost
-        return (passes + 5 * iteration_cost(sizes)) * (1 if self.uses_qp else 4 + number)
+    def _screen(self, batch: DualBatch, goals: Array, number: int) -> bool:
+        """True if SMO met its goals, given about the time that cvxopt would need without it."""
+        if number == 0 and self.uses_qp and suits_newton(batch):
+            linear_screen(batch, _SCREEN_GOAL / 2)
+            return False
+        passes = float(batch.sizes @ batch.sizes) * batch.source.pair_cost
+        budget = 5 * (passes + iteration_cost(np.minimum(batch.sizes, self.largest_block)))
+        budget *= 1 if self.uses_qp else 4 + number
+        return screen(batch, goals, budget, self.largest_block, self.report)
 
-    def _sweep(
-        self,
-        batch: DualBatch,
-        survey: Survey,
-        wanted: Array,
-        number: int,
-        screened: bool,
-        precision: tuple[float, float],
-    ) -> bool:
-        """Have cvxopt solve for the undecided multipliers; True if it took them all at once."""
-        positions = _undecided(batch, survey, wanted, number)
-        counts = np.diff(positions.searchsorted(batch.starts))
-        size = self.largest_block
+    def _sweep(self, batch: DualBatch, unsolved: Array, aim: float, number: int, screened: bool) -> bool:
+        """Have cvxopt solve for the undecided multipliers; True if it could take them whole."""
+        survey, floor = batch.survey(), _resolvable(batch).max()
+        violation = survey.violation[unsolved].max()
+        positions = _undecided(batch, survey, unsolved, number)
+        counts, size = np.diff(positions.searchsorted(batch.starts)), self.largest_block
         if screened:
             # After a good screen, blocks are kept small enough that cvxopt costs no more than it.
             affordable = (150 / 4 * batch.effort.nanoseconds * 2**number / counts.sum()) ** 0.5
             size = int(min(size, max(_SMALLEST_BLOCK, affordable)))
+        accuracy = max(aim / 10 ** min(number + 1, 4), 1e-12)
         for block in _blocks(positions, counts, size, number):
-            BlockQP(batch, block, survey.bias).improve(survey.violation[wanted].max(), *precision)
-            if counts.max() > size and self.report(batch.survey().violation.max()):
+            if self.report(batch.survey().violation.max()):
                 break
+            BlockQP(batch, block, survey.bias).improve(violation, accuracy, floor)
         return bool(counts.max() <= size and batch.source.is_convex)
+
+
+class _StallWatch:
+    """Counts the rounds in a row that improved neither the violation nor the objective."""
+
+    def __init__(self) -> None:
+        self.violation, self.objective, self.idle = np.inf, -np.inf, 0
+
+    def sees(self, violation: float, objective: float) -> bool:
+        """Take in a round's results; True means that more rounds are useless."""
+        gained = objective - self.objective > 1e-12 * abs(objective)
+        self.idle = 0 if gained or violation < 0.9 * self.violation else self.idle + 1
+        self.violation, self.objective = min(violation, self.violation), max(objective, self.objective)
+        return self.idle == _PATIENCE
 
 
 def _resolvable(batch: DualBatch) -> Array:
