@@ -8,12 +8,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from lvqsvm.errors import InputError
+from lvqsvm.estimators.new_rows import new_rows
 from lvqsvm.kernels.arrays import Array, native
 from lvqsvm.models.classifier import Classifier
-from lvqsvm.models.rows import as_numbers, not_finite
+from lvqsvm.models.rows import gaps_as_nan, not_finite
 
 STEP_NANOSECONDS = 50_000_000
 """About the longest that a compiled training step runs before Python can see Ctrl-C."""
@@ -46,8 +47,8 @@ class LearningCurve:
     def report(self, step: int, value: float) -> bool:
         """Add a point; True means that the callback has asked to stop."""
         self.points.append((step, value))
-        if self.callback is not None and self.callback(Progress(step, self.total, value)) is True:
-            self.stopped = True
+        answer = self.callback(Progress(step, self.total, value)) if self.callback else None
+        self.stopped |= answer is True or answer is np.True_
         return self.stopped
 
     def as_array(self) -> Array:
@@ -60,11 +61,6 @@ def generator(random_state: Any) -> np.random.Generator:
     if not isinstance(random_state, int | np.integer):
         random_state = check_random_state(random_state).randint(2**31)
     return np.random.default_rng(random_state)
-
-
-def unmasked(X: Any) -> Any:
-    """`X` with NaN for masked cells, whose hidden values scikit-learn would take for data."""
-    return as_numbers(X) if isinstance(X, np.ma.MaskedArray) else X
 
 
 def encode_labels(y: Array) -> tuple[Array, Array]:
@@ -146,33 +142,20 @@ class FrozenClassifier(ClassifierMixin, BaseEstimator):
     def _names(self) -> tuple[str, ...]:
         return tuple(getattr(self, "feature_names_in_", ()))
 
-    def _rows(self, X: Any) -> Array:
-        """Rows to predict. The kernels see to NaN, so a plain array needs no pass of its own."""
-        plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and len(X)
-        if (
-            plain
-            and hasattr(self, "model_")
-            and not self.model_.feature_names
-            and X.shape[1] == self.n_features_in_
-        ):
-            return X
-        check_is_fitted(self)
-        return validate_data(self, unmasked(X), reset=False, ensure_all_finite=False)
-
     def predict(self, X: Any) -> Array:
         """The label of each row."""
-        rows = self._rows(X)
+        rows = new_rows(self, X)
         return self.model_.predict(rows)
 
     def decision_function(self, X: Any) -> Array:
         """A score for each row and class, or the second's lead if there are two classes."""
-        rows = self._rows(X)
+        rows = new_rows(self, X)
         return refuse_nan(self.model_.decision_function(rows))
 
 
 def _numeric(X: Any) -> Any:
     """A FITS table's big-endian float32 stays float32, as its native twin would."""
-    X = unmasked(X)
+    X = gaps_as_nan(X)
     return (
         native(X)
         if isinstance(X, np.ndarray) and X.dtype.kind == "f" and not X.dtype.isnative

@@ -14,8 +14,8 @@ from lvqsvm.estimators.new_rows import new_rows
 from lvqsvm.kernels import kalman_filter as kernels
 from lvqsvm.kernels.arrays import Array, native
 from lvqsvm.kernels.threads import for_rows
-from lvqsvm.models.gaps import gaps_as_nan
 from lvqsvm.models.kalman_filter import KalmanFilterModel, pixel_arrays
+from lvqsvm.models.rows import gaps_as_nan
 
 _SAMPLE_PIXELS, _LEAST_SAMPLE_ROWS = 40_000, 15
 _DECADES_APART = 0.4

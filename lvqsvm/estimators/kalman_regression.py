@@ -18,8 +18,8 @@ from lvqsvm.estimators.new_rows import new_rows
 from lvqsvm.estimators.recursive_least_squares import Estimate
 from lvqsvm.kernels.arrays import Array
 from lvqsvm.kernels.threads import one_blas_thread
-from lvqsvm.models.gaps import gaps_as_nan
 from lvqsvm.models.kalman_regression import KalmanRegressionModel
+from lvqsvm.models.rows import gaps_as_nan
 
 
 class KalmanRegression(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):

@@ -14,6 +14,7 @@ from lvqsvm.kernels.arrays import Array, aligned_zeros, native
 from lvqsvm.kernels.calibration import scale_rows
 from lvqsvm.kernels.tiles import from_panel, to_panel
 from lvqsvm.models.lvq import LVQModel
+from lvqsvm.models.rows import gaps_as_nan
 
 _ALGORITHMS = {"lvq1": lvq.LVQ1, "olvq1": lvq.OLVQ1, "lvq2.1": lvq.LVQ21, "lvq3": lvq.LVQ3}
 _SCHEDULES = {"linear": lvq.LINEAR, "inverse_time": lvq.INVERSE_TIME}
@@ -192,7 +193,7 @@ class LVQ(base.FrozenClassifier):
             return None
         if isinstance(init, LVQModel):
             init = init.prototypes, init.classes[init.prototype_classes]
-        vectors, labels = np.array(base.unmasked(init[0]), float), np.array(list(init[-1]))
+        vectors, labels = np.array(gaps_as_nan(init[0]), float), np.array(list(init[-1]))
         if len(init) != 2 or vectors.shape != (len(labels), n_features) or np.isinf(vectors).any():
             raise InputError(
                 f"init must be (vectors, labels): a label for each row of {n_features} numbers."

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lvqsvm.kernels.arrays import Array
-from lvqsvm.models.gaps import gaps_as_nan
+from lvqsvm.models.rows import gaps_as_nan
 
 
 def new_rows(estimator: Any, X: Any) -> Array:

@@ -18,9 +18,8 @@ from lvqsvm.estimators.rbf_search import Problem, best_gamma, try_gammas
 from lvqsvm.kernels.arrays import Array
 from lvqsvm.kernels.threads import one_blas_thread
 from lvqsvm.models.expansion import Expansion, Kernel
-from lvqsvm.models.gaps import gaps_as_nan
 from lvqsvm.models.rbf import RBFNetworkModel, RBFRegressorModel
-from lvqsvm.models.rows import as_rows
+from lvqsvm.models.rows import as_rows, gaps_as_nan
 
 MAX_CENTERS = 10_000
 _LARGEST = 1e100  # so that no sum of squares overflows

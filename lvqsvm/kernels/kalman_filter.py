@@ -14,7 +14,7 @@ import numpy as np
 
 from lvqsvm.kernels.arrays import Array, aligned_zeros
 from lvqsvm.kernels.compiler import inline, kernel
-from lvqsvm.kernels.prefetch import prefetch
+from lvqsvm.kernels.memory import prefetch
 from lvqsvm.kernels.simd import (
     Vector,
     absolute,

@@ -5,8 +5,8 @@ The codebook is a panel (see `tiles`), so that lanes run across its vectors.
 
 from lvqsvm.kernels.arrays import Array
 from lvqsvm.kernels.compiler import inline, kernel
+from lvqsvm.kernels.memory import prefetch
 from lvqsvm.kernels.nearest import discard, measure, take_nearest
-from lvqsvm.kernels.prefetch import prefetch
 from lvqsvm.kernels.simd import strip, width
 
 LVQ1, OLVQ1, LVQ21, LVQ3 = range(4)

@@ -31,7 +31,7 @@ class CutModel(Classifier):
     slopes: Array
 
     def check(self) -> None:
-        require(type(self.n_columns) is int, "its number of features is no integer")
+        require(type(self.n_columns) is int and self.n_columns <= 10**7, "it has too many features")
         super().check()
         require_array("owners", self.owners, (None,), int)
         require_array("features", self.features, self.owners.shape, int)

@@ -13,7 +13,7 @@ from lvqsvm.kernels import kalman_filter as kernels
 from lvqsvm.kernels.arrays import Array, native
 from lvqsvm.kernels.threads import for_rows
 from lvqsvm.models.base import Model, require
-from lvqsvm.models.gaps import numbers_with_gaps
+from lvqsvm.models.rows import numbers_with_gaps
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)

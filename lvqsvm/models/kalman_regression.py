@@ -8,8 +8,7 @@ from numpy.typing import ArrayLike
 
 from lvqsvm.kernels.arrays import Array
 from lvqsvm.models.base import Model, require, require_array
-from lvqsvm.models.gaps import gaps_as_nan
-from lvqsvm.models.rows import as_rows, not_finite
+from lvqsvm.models.rows import as_rows, gaps_as_nan, not_finite
 
 _BLOCK_VALUES = 2**20  # float32 rows are widened this many values at a time
 

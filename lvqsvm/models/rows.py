@@ -9,15 +9,32 @@ from lvqsvm.errors import InputError
 from lvqsvm.kernels.arrays import Array, native
 
 
+def gaps_as_nan(values: Any) -> Any:
+    """NaN in place of whatever a NumPy or astropy mask hides; ``np.asarray`` would unmask it."""
+    if isinstance(values, list | tuple) and any(hasattr(row, "filled") for row in values):
+        return np.array([gaps_as_nan(row) for row in values])
+    if hasattr(values, "filled") and hasattr(values, "mask"):
+        return np.where(values.mask, np.nan, np.asarray(values))
+    return values
+
+
 def as_numbers(values: Any) -> Array:
     """`values` as an array of real numbers, not copied if it is one. Masked cells become NaN."""
-    if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(float).filled(np.nan)
     with contextlib.suppress(TypeError, ValueError):
-        array = np.asarray(values)
+        array = np.asarray(gaps_as_nan(values))
         if array.dtype.kind in "fiubO":
             return array.astype(float) if array.dtype.kind == "O" else array
     raise InputError("The features must be real numbers, in rows of equal length.")
+
+
+def numbers_with_gaps(values: Any, name: str) -> Array:
+    """`values` as a kernel's input, with NaN where they are masked."""
+    if type(values) is np.ndarray and values.dtype.kind == "f":
+        return native(values)
+    try:
+        return native(as_numbers(values))
+    except ValueError:
+        raise InputError(f"{name} must be an array of numbers, in rows of one length.") from None
 
 
 def as_rows(X: Any, n_features: int, names: tuple[str, ...] = ()) -> Array:

@@ -8,7 +8,7 @@ from astropy import units
 
 from lvqsvm.errors import InputError
 from lvqsvm.kernels.arrays import Array, native
-from lvqsvm.models.gaps import numbers_with_gaps
+from lvqsvm.models.rows import numbers_with_gaps
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@ import ctypes
 import numba
 import numpy as np
 import pytest
+from astropy.utils.masked import Masked
 from numpy.testing import assert_allclose, assert_array_equal
 
 import lvqsvm
@@ -119,9 +120,10 @@ def test_out_is_filled_or_refused(rng):
             model.predict(X, out=wrong)
 
 
-def test_masked_cells_are_missing(rng):
+@pytest.mark.parametrize("masked", [np.ma.array, Masked])
+def test_masked_cells_are_missing(rng, masked):
     model = random_model(rng, "slp", 2, 2)
-    X = np.ma.array([[1, 2], [3, 4]], mask=[[0, 1], [0, 0]])
+    X = masked([[1, 2], [3, 4]], mask=[[0, 1], [0, 0]])
     assert_array_equal(model.predict_index(X) < 0, [True, False])
     assert model.predict_one(X[0]) is None
 

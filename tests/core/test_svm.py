@@ -33,9 +33,9 @@ GRID = [
 ]
 
 
-@pytest.mark.filterwarnings("ignore:.*was raised to", "ignore:Solver terminated early")
 @pytest.mark.parametrize(("kernel", "C", "gamma", "offset"), GRID)
 def test_the_certificate_holds_and_libsvm_does_no_better(kernel, C, gamma, offset):
+    warnings.filterwarnings("ignore", ".*was raised to|Solver terminated early")
     X, y = awkward(1, 450, offset)
     ours = SVM(C, kernel=kernel, gamma=gamma).fit(X, y)
     objective, violation, gap = recomputed(ours, X, y, C, name=kernel, gamma=gamma)
@@ -46,13 +46,17 @@ def test_the_certificate_holds_and_libsvm_does_no_better(kernel, C, gamma, offse
     if kernel != "sigmoid":
         libsvm = SVC(C=C, kernel=kernel, gamma=gamma, max_iter=20_000).fit(X, y)
         if libsvm.fit_status_ == 0:
-            assert objective >= recomputed(libsvm, X, y, C, name=kernel, gamma=gamma)[0] * (1 - 1e-6)
+            assert objective >= recomputed(libsvm, X, y, C, name=kernel, gamma=gamma)[0] * (
+                1 - 1e-6
+            )
     if kernel == "rbf":
         assert ours.kkt_violation_ == pytest.approx(violation, abs=1e-7)
         assert ours.duality_gap_ == pytest.approx(gap, abs=1e-7 * objective)
 
 
-@pytest.mark.parametrize(("C", "gamma", "offset"), [(1e5, 1e2, 0), (1e-3, 1e-3, 1e6), (1, "scale", 1e6)])
+@pytest.mark.parametrize(
+    ("C", "gamma", "offset"), [(1e5, 1e2, 0), (1e-3, 1e-3, 1e6), (1, "scale", 1e6)]
+)
 def test_a_polynomial_beyond_float64_is_refused(C, gamma, offset):
     with pytest.raises(InputError, match="scale the features"):
         SVM(C, kernel="poly", gamma=gamma).fit(*awkward(1, 450, offset))
@@ -78,7 +82,9 @@ def test_fitted_attributes_are_svcs(kernel, k):
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
 def test_the_three_solvers_agree(kernel):
     X, y = sample(240, k=3)
-    dense, qp, smo = (SVM(kernel=kernel, solver=s, tol=1e-8).fit(X, y) for s in ("dense", "qp", "smo"))
+    dense, qp, smo = (
+        SVM(kernel=kernel, solver=s, tol=1e-8).fit(X, y) for s in ("dense", "qp", "smo")
+    )
     for other in (qp, smo):
         assert_allclose(other.decision_function(X), dense.decision_function(X), atol=1e-6)
         assert other.dual_objective_ == pytest.approx(dense.dual_objective_, rel=1e-10)
@@ -150,7 +156,9 @@ def test_a_precomputed_kernel(k):
 def test_a_callback_stops_the_fit_and_a_warm_start_finishes_it():
     X, y = sample(3000)
     seen, whole = [], SVM().fit(X, y)
-    svm = SVM(callback=lambda progress: seen.append(progress) or len(seen) == 3, warm_start=True).fit(X, y)
+    svm = SVM(
+        callback=lambda progress: seen.append(progress) or len(seen) == 3, warm_start=True
+    ).fit(X, y)
     assert len(seen) == 3
     assert seen[0].step < seen[2].step
     assert not svm.converged_
@@ -168,7 +176,9 @@ def test_a_warm_path_takes_fewer_iterations():
         assert warm.dual_objective_ == pytest.approx(cold.dual_objective_, rel=1e-6)
         warm_steps, cold_steps = warm_steps + warm.n_iter_.sum(), cold_steps + cold.n_iter_.sum()
     assert warm_steps < cold_steps
-    assert warm.fit(X, y[::-1]).dual_objective_ == pytest.approx(cold.fit(X, y[::-1]).dual_objective_)
+    assert warm.fit(X, y[::-1]).dual_objective_ == pytest.approx(
+        cold.fit(X, y[::-1]).dual_objective_
+    )
 
 
 def test_unscaled_data_that_stalls_smo():
@@ -198,7 +208,9 @@ def test_an_unknown_status_is_not_taken_for_success(monkeypatch, solver):
 
 def test_the_free_multipliers_are_cvxopts(monkeypatch):
     real, results = cvxopt.solvers.coneqp, []
-    monkeypatch.setattr(cvxopt.solvers, "coneqp", lambda *a, **k: results.append(real(*a, **k)) or results[-1])
+    monkeypatch.setattr(
+        cvxopt.solvers, "coneqp", lambda *a, **k: results.append(real(*a, **k)) or results[-1]
+    )
     X, y = sample()
     svm, screen_alone = SVM().fit(X, y), SVM(solver="smo").fit(X, y)
     assert svm.n_qp_iter_ == sum(result["iterations"] for result in results) > 0

@@ -11,6 +11,7 @@ from sklearn.utils.validation import _check_sample_weight
 
 from lvqsvm.errors import InputError
 from lvqsvm.estimators import base
+from lvqsvm.estimators.new_rows import new_rows
 from lvqsvm.estimators.svm import dense
 from lvqsvm.estimators.svm.dual import DualBatch, make_feasible
 from lvqsvm.estimators.svm.pairs import ClassPairs
@@ -232,16 +233,20 @@ class SVM(base.FrozenClassifier):
                 f"scale the features, lower C, or {other}."
             )
         elif self.tol_ > self.tol:
-            message = f"tol={self.tol:g} is below float64's rounding for this problem, and was raised to {self.tol_:.2g}."
+            message = (
+                f"tol={self.tol:g} is below float64's rounding for this problem, "
+                f"and was raised to {self.tol_:.2g}."
+            )
         else:
             return
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def decision_function(self, X: Any) -> Array:
         """Eq. 16's sum for two classes. For more, a score for each class, or each pair if "ovo"."""
+        X = new_rows(self, X)
         if self.decision_function_shape == "ovr" or len(self.classes_) == 2:
-            return super().decision_function(X)
-        return -base.refuse_nan(self.model_.expansion.evaluate(self._rows(X)))
+            return base.refuse_nan(self.model_.decision_function(X))
+        return -base.refuse_nan(self.model_.expansion.evaluate(X))
 
 
 def _variance(X: Array, weights: Array | None) -> float:

@@ -6,6 +6,8 @@ L is the hinge, made quadratic over a `width` around its corner. Then alpha_i = 
 or C_i outside that width. Newton steps don't mind the features' scales, which stall SMO.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from lvqsvm.estimators.svm.dual import DualBatch, make_feasible
@@ -25,7 +27,7 @@ def suits_newton(batch: DualBatch) -> bool:
 def linear_screen(batch: DualBatch, goal: float) -> None:
     """Bring each problem to where few multipliers are undecided, or its violation is `goal`."""
     beta, y = np.empty(len(batch.beta)), batch.y
-    for first, stop in zip(batch.starts, batch.starts[1:], strict=False):
+    for first, stop in pairwise(batch.starts):
         part = slice(first, stop)
         signed = batch.source.values(np.float64).take(batch.rows[part], axis=0)
         signed[:, -1] = 1  # the input of b

@@ -1,6 +1,7 @@
 """One against one: the class pairs as batches of dual problems, and their solutions as a model."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -38,7 +39,7 @@ class ClassPairs:
         numbers = (self.sizes.cumsum() - 1) // most_rows
         edges = [0, *(np.diff(numbers).nonzero()[0] + 1), len(numbers)]
         firsts = self.counts.cumsum() - self.counts
-        for start, stop in zip(edges, edges[1:], strict=False):
+        for start, stop in pairwise(edges):
             pairs = self.classes[start:stop]
             lengths = self.counts[pairs.ravel()]
             ends = lengths.cumsum()
@@ -83,7 +84,7 @@ class ClassPairs:
                 intercepts=biases,
             )
         weights = np.zeros((len(biases), X.shape[1]))
-        for c, (first, stop) in enumerate(zip(bounds, bounds[1:], strict=False)):
+        for c, (first, stop) in enumerate(pairwise(bounds)):
             if centre is None:
                 weights[np.ix_(targets[c], support[first:stop])] = coefs[:, first:stop]
             else:

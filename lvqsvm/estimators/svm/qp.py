@@ -100,7 +100,9 @@ class BlockQP:
         }
         starts = [(max(violation, 1.0), self.high - self.low, _COLD_ITERATIONS)]
         if violation < _COLD_VIOLATION:
-            slope = max(violation, 10 * accuracy, accuracy**0.5 / 30)  # so that it starts above `gap`
+            slope = max(
+                violation, 10 * accuracy, accuracy**0.5 / 30
+            )  # so that it starts above `gap`
             starts.insert(
                 0,
                 (

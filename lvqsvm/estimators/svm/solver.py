@@ -67,7 +67,9 @@ class Solver:
         budget *= 1 if self.uses_qp else 4 + number
         return screen(batch, goals, budget, self.largest_block, self.report)
 
-    def _sweep(self, batch: DualBatch, unsolved: Array, aim: float, number: int, screened: bool) -> bool:
+    def _sweep(
+        self, batch: DualBatch, unsolved: Array, aim: float, number: int, screened: bool
+    ) -> bool:
         """Have cvxopt solve for the undecided multipliers; True if it could take them whole."""
         survey, floor = batch.survey(), _resolvable(batch).max()
         violation = survey.violation[unsolved].max()
@@ -95,7 +97,10 @@ class _StallWatch:
         """Take in a round's results; True means that more rounds are useless."""
         gained = objective - self.objective > 1e-12 * abs(objective)
         self.idle = 0 if gained or violation < 0.9 * self.violation else self.idle + 1
-        self.violation, self.objective = min(violation, self.violation), max(objective, self.objective)
+        self.violation, self.objective = (
+            min(violation, self.violation),
+            max(objective, self.objective),
+        )
         return self.idle == _PATIENCE
 
 
