@@ -119,7 +119,8 @@ class OneRow(PredictRace):
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # the fastest for one row
-        graph = to_onnx(self.svc, self.queries[0][:1]).SerializeToString()
+        plain = {"zipmap": False}  # no dictionary of scores for each row
+        graph = to_onnx(self.svc, self.queries[0][:1], options=plain).SerializeToString()
         run = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"]).run
         inputs = [{"X": row[None]} for row in self.queries[0]]
         return lambda: [run(["label"], row)[0][0] for row in inputs]

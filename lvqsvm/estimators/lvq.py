@@ -82,6 +82,7 @@ class LVQ(base.FrozenClassifier):
         **base.SHARED_CONSTRAINTS,
     }
     model_: LVQModel
+    learning_curve_: Array
 
     def __init__(
         self,

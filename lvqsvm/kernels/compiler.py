@@ -53,7 +53,7 @@ def view(function: Function) -> Function:
 
 def c_function(function: Callable[..., Any], signature: Any) -> Any:
     """`function` compiled now, with C's calling convention. A closure is not cached."""
-    compiled = CFunc(function, (signature.args, signature.return_type), {}, {"_nrt": False})
+    compiled: Any = CFunc(function, (signature.args, signature.return_type), {}, {"_nrt": False})
     if function.__closure__ is None:
         compiled._cache = KernelCache(function)
     compiled.compile()

@@ -38,13 +38,13 @@ _MOST_REFERENCES, _MOST_NEIGHBORS = 3000, 8
 _SOFTENING, _FLATTENING = 0.01, 0.5
 _LINE_TILT, _COLOR_TILT = 2.0, 2.0  # powers of wavelength: the blue varies most with metallicity
 _REGRESSION_ALPHA, _REGRESSION_WEIGHT = 0.3, 0.517
-_CLASS_GAMMA, _CLASS_ALPHA = 0.774, 0.05
-_CLASS_VOTE, _CLASS_SHIFT = 2.0, 1.5
+_CLASS_GAMMA, _CLASS_ALPHA = 0.774, 0.064
+_CLASS_VOTE, _CLASS_SHIFT = 5.0, 2.5
 _CLASS_BLUR = 2.5  # subtypes: the scale on which a class's target falls off across its borders
-_BALANCE_POWER, _TRUST_POWER = 0.7, 0.3  # of the weights that the class network gives its rows
+_BALANCE_POWER, _TRUST_POWER = 0.9, 0.3  # of the weights that the class network gives its rows
 _LUMINOSITY_GAMMA, _LUMINOSITY_ALPHA = 0.8, 0.03
-_ROUGH_LABEL_WEIGHT = 0.2  # a type with no luminosity class is usually an old and rough one
-_DOUBTFUL_RESIDUAL = 4.326  # subtypes: a label that is this far from its neighbours' counts half
+_ROUGH_LABEL_WEIGHT = 0.152  # a type with no luminosity class is usually an old and rough one
+_DOUBTFUL_RESIDUAL = 3.126  # subtypes: a label that is this far from its neighbours' counts half
 _LEAST_MISFIT_LIMIT = 0.45
 
 _POSITIVE = Interval(Real, 0, None, closed="neither")
@@ -100,8 +100,8 @@ class SpectralClassifier(BaseEstimator):
         kalman_filter: bool = True,
         reduction: str | None = "both",
         n_components: int = 12,
-        color_weight: float = 0.5,
-        gamma: float = 0.283,
+        color_weight: float = 0.7,
+        gamma: float = 0.315,
         alpha: float = 0.036,
         wavelength_range: Sequence[float] | None = None,
         n_pixels: int | None = None,

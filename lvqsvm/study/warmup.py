@@ -77,8 +77,9 @@ def _regress(X: Array) -> None:
 
 def _filter(X: Array) -> None:
     flux = np.ascontiguousarray(X.T)
-    for smooth, variance in itertools.product((True, False), (None, np.ones_like(flux))):
-        lvqsvm.KalmanFilter(smooth=smooth).fit_transform(flux, variance=variance)
+    for variance in (None, np.ones(flux.shape), np.ones(flux.shape, np.float32)):
+        for smooth in (True, False):
+            lvqsvm.KalmanFilter(smooth=smooth).fit_transform(flux, variance=variance)
 
 
 def _classify_spectra(dtype: type) -> None:

@@ -14,6 +14,7 @@ from sklearn.base import clone
 import lvqsvm
 from lvqsvm import SLP, Cut, SourceClassifier
 from lvqsvm.errors import InputError
+from lvqsvm.kernels.threads import thread_count
 from lvqsvm.pipelines.calibration import calibrate
 from lvqsvm.pipelines.sample import prepare_sample
 from lvqsvm.study.evaluation import Confusion
@@ -103,16 +104,18 @@ def test_the_model_does_not_depend_on_the_number_of_threads(model, simulated):
 
 
 def test_an_interrupt_ends_the_fits_on_all_threads(simulated):
-    """Left alone, the fits would take hours."""
+    reports = []
 
     def interrupt(done, total):
+        reports.append(done)
         if threading.current_thread() is threading.main_thread():
             raise KeyboardInterrupt
 
-    fitted = SourceClassifier(estimator=SLP(n_epochs=10**8))
+    fitted = SourceClassifier(estimator=SLP(n_epochs=300_000))
     with pytest.raises(KeyboardInterrupt):
         fitted.fit_sample(prepare_sample(simulated, "5d", "class"), interrupt)
     assert not hasattr(fitted, "model_")
+    assert len(reports) < 10 * thread_count()  # a fit left to finish makes dozens
 
 
 def test_a_model_pickles_after_use_and_refuses_parts_that_disagree(model, simulated):

@@ -48,7 +48,7 @@ def test_from_the_raw_rosat_catalogue_to_a_ranked_list(follow, data, tmp_path):
     )
     reference = Table.read(data / "catalogs/rosat-labelled/rosat_labelled.csv")
     reference = reference[reference["source"] != "openngc"]  # whose AGN it took from other lists
-    agrees = [classes[row["name"].removeprefix("1RXS J")] == row["class"] for row in reference]
+    agrees = [classes[row["name"].removeprefix("1RXS ")] == row["class"] for row in reference]
     assert np.mean(agrees) > 0.97  # it also moved the stars by their proper motions
     assert 1000 < len(candidates) < 15_274
     assert (np.diff(candidates["p_AGN"]) <= 0).all()

@@ -56,7 +56,7 @@ class ClassPairs:
     @property
     def support(self) -> Array:
         """The rows with any multiplier, class by class."""
-        return self.grouped[self.coefs.any(axis=0)[self.grouped]]
+        return self.grouped[self.coefs[:, self.grouped].any(axis=0)]
 
     @property
     def _targets(self) -> Array:

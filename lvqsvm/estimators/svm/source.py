@@ -52,7 +52,7 @@ class KernelSource:
         self.lengths = np.sqrt(magnitudes)
         """|K(i, j)| <= lengths[i] lengths[j]."""
         self.fits_float32 = max(magnitudes.max(), abs(values[:, -1]).max()) < 1e15
-        self._values = {np.float64: values}
+        self._values: dict[type, Array] = {np.float64: values}
         self._memory = np.empty(0, np.uint8)
 
     def values(self, dtype: type) -> Array:
@@ -67,7 +67,7 @@ class KernelSource:
 
     def _work(self, dtype: type) -> tuple[Array, ...]:
         n_columns = self.values(dtype).shape[1]
-        staged = np.empty((strip_width(dtype), n_columns), dtype)
+        staged: Array = np.empty((strip_width(dtype), n_columns), dtype)
         return staged, *new_tiles(dtype, [], [n_columns, BLOCK])
 
     def subtract(
@@ -88,7 +88,7 @@ class KernelSource:
                 np.add.reduceat(vectors * coefs[:, None], firsts).astype(dtype),
                 np.ones(len(firsts)),
             )
-        arguments = (
+        arguments: tuple = (
             self.source,
             (self.values(dtype), *targets),
             (vectors, coefs.astype(dtype), bounds),
@@ -112,7 +112,8 @@ class KernelSource:
         n_bytes = int(ends[-1]) * np.dtype(dtype).itemsize
         if n_bytes > len(self._memory):  # fresh pages cost more than the values written to them
             self._memory = aligned_zeros((n_bytes + n_bytes // 2,), np.uint8)
-        blocks = bounds, ends - sizes * strides, strides, self._memory[:n_bytes].view(dtype)
+        values: Array = self._memory[:n_bytes].view(dtype)
+        blocks = bounds, ends - sizes * strides, strides, values
         arguments = self.source, self.values(dtype).take(rows, axis=0), blocks, upper
         row_cost = self.cost(dtype) * int(ends[-1]) / len(rows)
         for_rows(
