@@ -32,7 +32,8 @@ _FOLDER = Path(__file__).parent
 
 @functools.cache
 def _source_digest() -> bytes:
-    return hashlib.sha256(b"".join(p.read_bytes() for p in sorted(_FOLDER.glob("*.py")))).digest()
+    sources = sorted(_FOLDER.rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
 
 
 def _seal(payload: bytes) -> bytes:

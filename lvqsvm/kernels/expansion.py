@@ -24,6 +24,7 @@ from lvqsvm.kernels.elementary import exp2, tanh
 from lvqsvm.kernels.simd import (
     Vector,
     absolute,
+    broadcast,
     fma,
     lane_sum,
     load,
@@ -48,7 +49,7 @@ from lvqsvm.kernels.tiles import (
 
 LINEAR, POLYNOMIAL, SIGMOID, GAUSSIAN, FAR_GAUSSIAN = range(5)
 
-BLOCK = 24
+BLOCK = 48
 """The vectors whose kernel values are held, and summed in float32, at once. A multiple of 4."""
 
 Shape = tuple[int, int]
@@ -100,8 +101,8 @@ def weighted_sum(block: Array, coefs: Array, first: int, stop: int) -> Vector:
     """The sum of ``coefs[v] * block[v - first]``."""
     even = odd = strip(block)
     for v in range(first, stop - 1, 2):
-        even = fma(load(block, (v - first, 0), even), coefs[v], even)
-        odd = fma(load(block, (v - first + 1, 0), odd), coefs[v + 1], odd)
+        even = fma(load(block, (v - first, 0), even), broadcast(coefs, v, even), even)
+        odd = fma(load(block, (v - first + 1, 0), odd), broadcast(coefs, v + 1, odd), odd)
     if (stop - first) & 1:
         even = fma(load(block, (stop - 1 - first, 0), even), coefs[stop - 1], even)
     return even + odd

@@ -12,6 +12,7 @@ from lvqsvm.kernels.compiler import inline, kernel, routine
 from lvqsvm.kernels.memory import matrix
 from lvqsvm.kernels.simd import (
     Vector,
+    broadcast,
     from_bits,
     lane_min,
     lane_numbers,
@@ -70,11 +71,12 @@ def _keep_two(least: Vector, second: Vector, key: Vector) -> tuple[Vector, Vecto
 def _rank_keys(tile: Array, vectors: Array, marks: Array, base: Vector, work: tuple) -> None:
     """Fill `ranked` with the least keys. A key is a distance with a mark in its lowest bits."""
     keys, ranked, low_bits = work
-    last, high_bits = len(vectors) - 1, ~low_bits
+    high_bits = ~low_bits
     least = second = splat(_LAST_KEY, to_bits(base))
     for v in range(0, len(vectors), 4):
-        for i, distance in enumerate(four_products(tile, vectors, v, last, base)):
-            key = (to_bits(distance) & high_bits) | marks[v + i]
+        four = four_products(tile, vectors, (v, v + 1, v + 2, v + 3), base)
+        for i, distance in enumerate(four):
+            key = (to_bits(distance) & high_bits) | broadcast(marks, v + i, base)
             least, second = _keep_two(least, second, key)
             if len(keys):
                 store(keys, (v + i, 0), key)

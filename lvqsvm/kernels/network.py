@@ -7,13 +7,93 @@
 import numpy as np
 
 from lvqsvm.kernels.arrays import Array
-from lvqsvm.kernels.compiler import kernel, view
+from lvqsvm.kernels.compiler import inline, kernel, view
 from lvqsvm.kernels.decision import greatest_output
 from lvqsvm.kernels.elementary import logistic
-from lvqsvm.kernels.memory import matrix
-from lvqsvm.kernels.simd import Vector, load, mask_bits, sqrt, store, strip, where, width
+from lvqsvm.kernels.memory import matrix, prefetch
+from lvqsvm.kernels.simd import (
+    Vector,
+    absolute,
+    fma,
+    keep_rolled,
+    lane_sum,
+    load,
+    load_part,
+    mask_bits,
+    one_lane,
+    register,
+    sqrt,
+    store,
+    strip,
+    where,
+    width,
+)
 from lvqsvm.kernels.state import IN_DOUBT, NOT_FINITE
-from lvqsvm.kernels.tiles import load_tile, products, store_columns, store_labels
+from lvqsvm.kernels.tiles import Four, load_tile, products, store_columns, store_labels
+
+FEW_UNITS = 4
+"""A lone layer of no more units is summed along each row, which saves transposing the rows."""
+
+_AHEAD = 512  # values: the hardware does not see four interleaved rows as one stream
+_LARGEST_SUM = 1e100  # so that a row too large for `classify` is refused here too
+
+
+@inline
+def _add_terms(sums: Four, rows: Array, four: tuple, layer: tuple, j: int, count: int) -> Four:
+    """Add the terms of `count` features from `j` on, to the sums of `four` rows."""
+    (s0, s1, s2, s3), (i0, i1, i2, i3), (centre, weights, unit) = sums, four, layer
+    c, w = load_part(centre, j, count, s0), load_part(weights, (unit, j), count, s0)
+    return (
+        fma(load_part(rows, (i0, j), count, w) - c, w, s0),
+        fma(load_part(rows, (i1, j), count, w) - c, w, s1),
+        fma(load_part(rows, (i2, j), count, w) - c, w, s2),
+        fma(load_part(rows, (i3, j), count, w) - c, w, s3),
+    )
+
+
+@inline
+def sum_along_rows(rows: Array, start: int, stop: int, layer: tuple, sums: Array) -> None:
+    """Eq. 18: ``sums[unit, i - start]`` for each row i. Four rows share each load of weights."""
+    centre, weights = layer
+    like, one, n, last = register(weights), one_lane(weights), rows.shape[1], stop - 1
+    lanes, tail = width(like), (n - 1) & -width(like)
+    for i0 in range(start, stop, 4):
+        four = _, i1, i2, i3 = i0, min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last)
+        for unit in range(len(weights)):
+            known = centre, weights, unit
+            totals = _add_terms((like, like, like, like), rows, four, known, tail, n - tail)
+            for j in range(0, tail, lanes):
+                keep_rolled()
+                prefetch(rows, i0, _AHEAD + 4 * j)
+                prefetch(rows, i0, _AHEAD + 4 * j + 2 * lanes)
+                totals = _add_terms(totals, rows, four, known, j, lanes)
+            s0, s1, s2, s3 = totals
+            threshold = load(weights, (unit, n), one)
+            store(sums, (unit, i0 - start), threshold + lane_sum(s0))
+            store(sums, (unit, i1 - start), threshold + lane_sum(s1))
+            store(sums, (unit, i2 - start), threshold + lane_sum(s2))
+            store(sums, (unit, i3 - start), threshold + lane_sum(s3))
+
+
+@inline
+def class_of_sums(sums: Array, n_units: int, like: Vector) -> Vector:
+    """The class for each lane of a tile that `sum_along_rows` has filled."""
+    usable = absolute(load(sums, (0, 0), like)) < _LARGEST_SUM
+    return where(usable, greatest_output(sums, n_units, like)[0], NOT_FINITE)
+
+
+@kernel
+def classify_along_rows(
+    rows: Array, layer: tuple, sums: Array, labels: Array, scores: Array
+) -> None:
+    """`classify` for a lone layer of `FEW_UNITS`, in float64."""
+    like = strip(sums)
+    for start in range(0, len(rows), width(like)):
+        sum_along_rows(rows, start, min(start + width(like), len(rows)), layer, sums)
+        winner = class_of_sums(sums, len(sums), like)
+        store_labels(labels, start, winner)
+        if len(scores):
+            store_columns(sums, scores, start, winner >= 0)
 
 
 @view

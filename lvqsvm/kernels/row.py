@@ -14,7 +14,7 @@ from lvqsvm.kernels.decision import greatest_output, pairwise_vote, refine_votes
 from lvqsvm.kernels.expansion import expand_row
 from lvqsvm.kernels.memory import matrix, stack
 from lvqsvm.kernels.nearest import search_row
-from lvqsvm.kernels.network import forward
+from lvqsvm.kernels.network import FEW_UNITS, class_of_sums, forward, sum_along_rows
 from lvqsvm.kernels.simd import lane_min, one_lane
 from lvqsvm.kernels.state import (
     CALIBRATION,
@@ -64,6 +64,10 @@ def _network_row(state: Array, x: Array, scores: Array, scratch: Array, n_scores
     centre, sizes, weights = part(state, METHOD), part(state, METHOD + 1), part(state, METHOD + 2)
     height = len(scratch) // 2
     tile, spare = matrix(scratch, 0, height, 1), matrix(scratch, height, height, 1)
+    if sizes.size == 2 and n_scores <= FEW_UNITS:
+        layer = centre[0], matrix(weights, 0, n_scores, len(x) + 1)
+        sum_along_rows(matrix(x, 0, 1, len(x)), 0, 1, layer, scores)
+        return int(lane_min(class_of_sums(scores, n_scores, one_lane(tile))))
     for j in range(len(x)):
         tile[j, 0] = x[j] - centre[0, j]
     outputs = forward(sizes[0], weights[0], tile, spare, one_lane(tile))

@@ -10,9 +10,14 @@ from numpy.typing import DTypeLike
 
 from lvqsvm.kernels.arrays import Array, aligned_zeros
 from lvqsvm.kernels.compiler import inline, routine
+from lvqsvm.kernels.memory import matrix, prefetch
 from lvqsvm.kernels.simd import (
     Vector,
+    add_product,
+    broadcast,
+    by_precision,
     fma,
+    keep_rolled,
     load,
     register,
     splat,
@@ -62,6 +67,7 @@ def transpose_rows(rows: Array, start: int, count: int, tile: Array) -> None:
     side, n_features = width(register(rows)), rows.shape[1]
     for i in range(0, count, side):
         for j in range(0, n_features, side):
+            keep_rolled()
             transpose_square(rows, (start + i, j), (count - i, n_features - j), tile, (j, i))
 
 
@@ -78,7 +84,10 @@ def load_tile(
     transpose_rows(rows, start, min(width(like), len(rows) - start), raw)
     norms = like
     for j in range(rows.shape[1]):
-        values = splat((load(raw, (j, 0), like) - centre[j]) * scale, like)
+        keep_rolled()
+        for line in range(0, width(like), by_precision(rows, 16, 8)):  # the next strip but one
+            prefetch(rows, start + 2 * width(like), j * width(like) + line)
+        values = splat((load(raw, (j, 0), like) - broadcast(centre, j, like)) * scale, like)
         store(tile, (j, 0), values)
         norms = fma(values, values, norms)
     return norms
@@ -90,8 +99,12 @@ def store_columns(tile: Array, out: Array, start: int, usable: Vector) -> None:
     count, n_columns = min(width(usable), len(out) - start), out.shape[1]
     for j in range(n_columns):
         store(tile, (j, 0), where(usable, load(tile, (j, 0), usable), np.nan))
+    if n_columns == 1:
+        store_part(matrix(out, 0, 1, len(out)), (0, start), count, load(tile, (0, 0), usable))
+        return
     for i in range(count):
         for j in range(n_columns):
+            keep_rolled()
             out[start + i, j] = tile[j, i]
 
 
@@ -102,31 +115,42 @@ def store_labels(labels: Array, start: int, values: Vector) -> None:
 
 
 @inline
-def four_products(tile: Array, vectors: Array, first: int, last: int, base: Vector) -> Four:
-    """`base` plus the tile's dot products with four vectors. Past `last`, `last` is repeated.
+def four_products(tile: Array, vectors: Array, four: tuple, base: Vector) -> Four:
+    """`base` plus the tile's dot products with the vectors of these `four` indices.
 
     Four at once use each load of the tile four times, which keeps the multipliers busy.
     """
-    n = vectors.shape[1] - 1
-    v0, v1, v2, v3 = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
-    s0, s1 = base + vectors[v0, n], base + vectors[v1, n]
-    s2, s3 = base + vectors[v2, n], base + vectors[v3, n]
+    n, (v0, v1, v2, v3) = vectors.shape[1] - 1, four
+    s0, s1 = base + broadcast(vectors, (v0, n), base), base + broadcast(vectors, (v1, n), base)
+    s2, s3 = base + broadcast(vectors, (v2, n), base), base + broadcast(vectors, (v3, n), base)
     for j in range(n):
+        keep_rolled()
         x = load(tile, (j, 0), base)
-        s0, s1 = fma(x, vectors[v0, j], s0), fma(x, vectors[v1, j], s1)
-        s2, s3 = fma(x, vectors[v2, j], s2), fma(x, vectors[v3, j], s3)
+        s0 = add_product(x, broadcast(vectors, (v0, j), x), s0)
+        s1 = add_product(x, broadcast(vectors, (v1, j), x), s1)
+        s2 = add_product(x, broadcast(vectors, (v2, j), x), s2)
+        s3 = add_product(x, broadcast(vectors, (v3, j), x), s3)
     return s0, s1, s2, s3
+
+
+@inline
+def _store_four(out: Array, top: int, four: Four) -> None:
+    store(out, (top, 0), four[0])
+    store(out, (top + 1, 0), four[1])
+    store(out, (top + 2, 0), four[2])
+    store(out, (top + 3, 0), four[3])
 
 
 @routine
 def products(tile: Array, vectors: Array, first: int, stop: int, base: Vector, out: Array) -> None:
     """``out[v - first]`` = `base` + tile . vector v. `out` needs three spare rows."""
-    for v in range(first, stop, 4):
-        s0, s1, s2, s3 = four_products(tile, vectors, v, stop - 1, base)
-        store(out, (v - first, 0), s0)
-        store(out, (v - first + 1, 0), s1)
-        store(out, (v - first + 2, 0), s2)
-        store(out, (v - first + 3, 0), s3)
+    v, last = first, stop - 1
+    while v + 4 <= stop:
+        _store_four(out, v - first, four_products(tile, vectors, (v, v + 1, v + 2, v + 3), base))
+        v += 4
+    if v < stop:
+        rest = v, min(v + 1, last), last, last
+        _store_four(out, v - first, four_products(tile, vectors, rest, base))
 
 
 @inline
@@ -142,17 +166,19 @@ def distances(
 ) -> None:
     """``out[v - first]`` = squared distances to vector v, by differences: nothing cancels.
 
-    Zhang & Zhao (2004), Eq. 3. `out` needs one spare row.
+    Zhang & Zhao (2004), Eq. 3. `out` needs three spare rows.
     """
     like = strip(tile)
-    for v in range(first, stop, 2):
-        other, s0, s1 = min(v + 1, stop - 1), like, like
+    for v in range(first, stop, 4):
+        v1, v2, v3 = min(v + 1, stop - 1), min(v + 2, stop - 1), min(v + 3, stop - 1)
+        s0 = s1 = s2 = s3 = like
         for j in range(n_features):
             x = load(tile, (j, 0), like)
-            s0 = _add_square(s0, x - vectors[v, j], skip_nan)
-            s1 = _add_square(s1, x - vectors[other, j], skip_nan)
-        store(out, (v - first, 0), s0)
-        store(out, (v - first + 1, 0), s1)
+            s0 = _add_square(s0, x - broadcast(vectors, (v, j), x), skip_nan)
+            s1 = _add_square(s1, x - broadcast(vectors, (v1, j), x), skip_nan)
+            s2 = _add_square(s2, x - broadcast(vectors, (v2, j), x), skip_nan)
+            s3 = _add_square(s3, x - broadcast(vectors, (v3, j), x), skip_nan)
+        _store_four(out, v - first, (s0, s1, s2, s3))
 
 
 @inline

@@ -9,7 +9,9 @@ import numpy as np
 
 from lvqsvm.errors import InputError
 from lvqsvm.kernels import pointers, row
-from lvqsvm.kernels.arrays import Array, native
+from lvqsvm.kernels.arrays import Array, aligned_zeros, native, round_up
+from lvqsvm.kernels.labels import look_up
+from lvqsvm.kernels.simd import register_width
 from lvqsvm.kernels.state import IN_DOUBT, WRONG_LENGTH, pack
 from lvqsvm.kernels.threads import for_rows
 from lvqsvm.models.base import Model, require
@@ -36,8 +38,8 @@ class RowPlan(NamedTuple):
 class Classifier(Model):
     """A frozen classifier. Its labels are those of float64 arithmetic, through every method here.
 
-    A batch is first screened in float32 where that pays. Rows within the screen's error bound are
-    done again in float64, and any still within rounding of a tie go to the one-row kernel.
+    A batch is first screened in coarser types where that pays. Rows within a screen's error bound
+    are done again in the next, and any still within rounding of a tie go to the one-row kernel.
     """
 
     classes: Array
@@ -54,9 +56,9 @@ class Classifier(Model):
         raise NotImplementedError
 
     @property
-    def screens(self) -> bool:
-        """Whether `run` has a float32 form worth trying first."""
-        return False
+    def screens(self) -> tuple[type, ...]:
+        """The types, coarsest first, in which `run` is worth trying before float64."""
+        return ()
 
     def run(self, rows: Array, dtype: type, index: Array, scores: Array) -> int:
         """Fill `index`, and `scores` if it has rows, on this thread. Nonzero means some doubt."""
@@ -73,6 +75,7 @@ class Classifier(Model):
     def check(self) -> None:
         classes, names = self.classes, self.feature_names
         require(isinstance(classes, np.ndarray) and classes.ndim == 1, "its classes are no list")
+        require(not classes.dtype.hasobject, "its classes are neither numbers nor text")
         require(len(classes) > 1 and classes.itemsize, "it has fewer than two classes")
         require(self.n_features > 0, "it has no features")
         require(len(names) in (0, self.n_features), "its feature names are too many or too few")
@@ -94,11 +97,10 @@ class Classifier(Model):
         def task(start: int, stop: int) -> None:
             index = np.empty(stop - start, np.int32)
             self._label(native(rows[start:stop]), index)
-            if stop > start and index.min() < 0:
+            if not look_up(index, self._label_bytes, labels.itemsize, labels[start:stop].view("B")):
                 raise not_finite(start + int(index.argmin()))
-            self.classes.take(index, out=labels[start:stop], mode="clip")
 
-        for_rows(task, len(rows), self.row_cost)
+        for_rows(task, len(rows), self.row_cost + labels.itemsize / 8)
         return labels
 
     def predict_index(self, X: Any, out: Array | None = None) -> Array:
@@ -130,12 +132,17 @@ class Classifier(Model):
 
     @cached_property
     def _precisions(self) -> tuple[type, ...]:
-        if not self.screens:
-            return (np.float64,)
-        # Load the float64 kernel now, not at some later row that happens to need it.
-        no_rows = native(np.empty((0, self.n_features)))
-        self.run(no_rows, np.float64, np.empty(0, np.int32), NO_SCORES)
-        return (np.float32, np.float64)
+        precisions, no_rows = (*self.screens, np.float64), native(np.empty((0, self.n_features)))
+        for dtype in precisions[1:]:  # load these now, not at some later row that needs them
+            self.run(no_rows, dtype, np.empty(0, np.int32), NO_SCORES)
+        return precisions
+
+    @cached_property
+    def _label_bytes(self) -> Array:
+        size = self.classes.itemsize
+        table = aligned_zeros((len(self.classes), round_up(size, register_width("i4"))), "B")
+        table[:, :size] = np.frombuffer(self.classes.tobytes(), "B").reshape(-1, size)
+        return table
 
     def _label(self, rows: Array, index: Array, stage: int = 0) -> None:
         if stage == len(self._precisions):

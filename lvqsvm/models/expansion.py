@@ -152,7 +152,9 @@ class Expansion(Model):
     def _plan(self, dtype: type) -> tuple:
         prepared = self._prepared
         with np.errstate(over="ignore"):  # an infinity in float32 leaves its rows in doubt
-            arrays: list[Array] = [np.array(a, dtype, order="C") for a in (prepared.values, self.coefs)]
+            arrays: list[Array] = [
+                np.array(a, dtype, order="C") for a in (prepared.values, self.coefs)
+            ]
         others = [np.array(a, order="C") for a in (self.bounds, self.targets, self.intercepts)]
         return (prepared.shape, prepared.recipe, *arrays, *others), self.error_terms(dtype)
 

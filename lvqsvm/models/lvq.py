@@ -51,10 +51,12 @@ class LVQModel(Classifier):
         return self._search.row_cost
 
     @property
-    def screens(self) -> bool:
-        return self._search.screens
+    def screens(self) -> tuple[type, ...]:
+        return (np.int16,) * self._search.suits_grid + (np.float32,) * self._search.screens
 
     def run(self, rows: Array, dtype: type, index: Array, scores: Array) -> int:
+        if dtype is np.int16:
+            return self._search.screen_on_grid(rows, index)
         if dtype is np.float32:
             return self._search.screen(rows, index)
         self._search.search(rows, index, scores)

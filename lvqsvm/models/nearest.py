@@ -4,9 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
-from lvqsvm.kernels import nearest
+from lvqsvm.kernels import coarse, nearest
 from lvqsvm.kernels.arrays import Array, aligned_zeros, native, round_up
-from lvqsvm.kernels.simd import strip_width
+from lvqsvm.kernels.simd import multiplies_pairs, strip_width
 from lvqsvm.kernels.threads import for_rows
 from lvqsvm.kernels.tiles import new_tiles
 
@@ -30,7 +30,7 @@ class NearestVectors:
     def screens(self) -> bool:
         """Whether marks leave float32 enough digits, and there is a vector to beat."""
         marks = self.tags.max() if self.k == 1 else len(self.tags)
-        return self.k < len(self.tags) and marks < 2**_MOST_MARK_BITS
+        return bool(self.k < len(self.tags) and marks < 2**_MOST_MARK_BITS)
 
     @cached_property
     def _screen_plan(self) -> tuple:
@@ -46,6 +46,34 @@ class NearestVectors:
         marks = np.zeros(len(vectors), np.int32)
         marks[:count] = self.tags if self.k == 1 else np.arange(count)
         return centre, scale, vectors, marks, 2 ** int(marks.max()).bit_length() - 1, self.tags
+
+    @property
+    def suits_grid(self) -> bool:
+        """Whether `kernels.coarse` applies, and has enough arithmetic to save."""
+        several = self.tags.min() < self.tags.max()
+        return bool(self.k == 1 and several and len(self.tags) >= 48 and multiplies_pairs())
+
+    @cached_property
+    def _grid_plan(self) -> tuple:
+        tags = np.unique(self.tags)
+        groups = [np.flatnonzero(self.tags == tag) for tag in tags]
+        groups = [np.resize(group, round_up(len(group), 4)) for group in groups]
+        order, bounds = np.concatenate(groups), np.cumsum([0, *map(len, groups)])
+        centre = self.vectors.mean(axis=0)
+        centred = self.vectors[order] - centre
+        unit = max(float(np.abs(centred).max()), 1e-300)  # so that no square overflows
+        scale = coarse.VECTOR_RADIUS / max(np.linalg.norm(centred / unit, axis=1).max(), 1) / unit
+        on_grid = np.zeros((len(order), round_up(len(centre), 2)), np.int16)
+        on_grid[:, : len(centre)] = np.rint(centred * scale)
+        norms = np.square(on_grid, dtype=np.int32).sum(axis=1, dtype=np.int32)
+        vectors = np.column_stack([(-2 * on_grid).view(np.int32), norms])
+        return centre, scale, vectors, bounds, tags
+
+    def screen_on_grid(self, rows: Array, tags: Array) -> int:
+        """`screen`, in 16-bit integers."""
+        n_pairs = round_up(rows.shape[1], 2) // 2
+        raw, tile, pairs = new_tiles(np.float32, [rows.shape[1]], [2 * n_pairs, n_pairs])
+        return coarse.screen(rows, self._grid_plan, (raw, tile, pairs.view(np.int32)), tags)
 
     def screen(self, rows: Array, tags: Array) -> int:
         """Fill `tags` in float32, on this thread. Nonzero means that some are in doubt."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lvqsvm.kernels import network
-from lvqsvm.kernels.arrays import Array
+from lvqsvm.kernels.arrays import Array, native
 from lvqsvm.kernels.state import NETWORK
 from lvqsvm.kernels.tiles import new_tiles
 from lvqsvm.models.base import require, require_array
@@ -52,8 +52,13 @@ class PerceptronModel(Classifier):
         return sum(layer.size for layer in self.layers) / 80 + self._sizes.sum() / 4
 
     @property
-    def screens(self) -> bool:
-        return self._sizes[1:].sum() > 8
+    def screens(self) -> tuple[type, ...]:
+        return (np.float32,) if self._sizes[1:].sum() > 8 else ()
+
+    @cached_property
+    def _lone_layer(self) -> tuple[Array, Array] | None:
+        few = len(self.layers) == 1 and self.n_scores <= network.FEW_UNITS
+        return (native(self.centre), native(self.layers[0])) if few else None
 
     def _float32_error(self) -> tuple[float, float]:
         """(a, b) such that float32 moves no output's lead by over a + b |x - centre|."""
@@ -83,6 +88,10 @@ class PerceptronModel(Classifier):
             }
 
     def run(self, rows: Array, dtype: type, index: Array, scores: Array) -> int:
+        if self._lone_layer:
+            (sums,) = new_tiles(np.float64, [self.n_scores], [])
+            network.classify_along_rows(rows, self._lone_layer, sums, index, scores)
+            return 0
         work = new_tiles(dtype, [self.n_features], [self._height] * 2)
         return network.classify(rows, self._plans[dtype], work, index, scores)
 

@@ -3,6 +3,8 @@
 import dataclasses
 from typing import Any
 
+import numpy as np
+
 from lvqsvm.kernels.arrays import Array
 from lvqsvm.kernels.state import SVM
 from lvqsvm.models.base import require
@@ -39,8 +41,8 @@ class SVMModel(Classifier):
         return self.expansion.row_cost
 
     @property
-    def screens(self) -> bool:
-        return self.expansion.kernel.name != "linear"
+    def screens(self) -> tuple[type, ...]:
+        return () if self.expansion.kernel.name == "linear" else (np.float32,)
 
     def run(self, rows: Array, dtype: type, index: Array, scores: Array) -> int:
         n_voters = len(self.classes) if len(self.classes) > 2 else 0

@@ -88,7 +88,7 @@ class KernelSource:
                 np.add.reduceat(vectors * coefs[:, None], firsts).astype(dtype),
                 np.ones(len(firsts)),
             )
-        arguments: tuple = (
+        arguments: tuple[tuple, tuple, tuple] = (
             self.source,
             (self.values(dtype), *targets),
             (vectors, coefs.astype(dtype), bounds),
