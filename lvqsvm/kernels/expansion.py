@@ -21,11 +21,13 @@ import numpy as np
 from lvqsvm.kernels.arrays import Array
 from lvqsvm.kernels.compiler import inline, kernel, routine
 from lvqsvm.kernels.elementary import exp2, tanh
+from lvqsvm.kernels.memory import matrix
 from lvqsvm.kernels.simd import (
     Vector,
     absolute,
     broadcast,
     fma,
+    keep_rolled,
     lane_sum,
     load,
     load_part,
@@ -40,7 +42,7 @@ from lvqsvm.kernels.state import METHOD, part
 from lvqsvm.kernels.tiles import (
     distances,
     load_tile,
-    panel_distances,
+    measure,
     panel_products,
     products,
     store_columns,
@@ -51,6 +53,9 @@ LINEAR, POLYNOMIAL, SIGMOID, GAUSSIAN, FAR_GAUSSIAN = range(5)
 
 BLOCK = 48
 """The vectors whose kernel values are held, and summed in float32, at once. A multiple of 4."""
+
+ROW_BLOCK = 512
+"""For one row, the kernel values that are held at once. A multiple of every strip."""
 
 Shape = tuple[int, int]
 
@@ -181,10 +186,10 @@ def gram(shape: Shape, left: Array, right: Array, work: tuple, out: Array) -> No
 
 
 @routine
-def expand_row(state: Array, x: Array, totals: Array) -> None:
+def expand_row(state: Array, x: Array, totals: Array, scratch: Array) -> None:
     """`expand_strip` for one row, which is prepared in place. Lanes run across the vectors.
 
-    Each group is padded to whole strips, and `bounds` counts strips.
+    Each group is padded to whole strips, and `bounds` counts strips. `scratch` holds `ROW_BLOCK`.
     """
     settings, centre, panel = part(state, METHOD), part(state, METHOD + 1), part(state, METHOD + 2)
     coefs, bounds = part(state, METHOD + 3), part(state, METHOD + 4)
@@ -194,21 +199,26 @@ def expand_row(state: Array, x: Array, totals: Array) -> None:
         settings[0, 2],
         settings[0, 3],
     )
-    like, n_slots = strip(panel), len(coefs)
+    like = strip(panel)
     for j in range(len(x)):
         x[j] = (x[j] - centre[0, j]) * scale
     for output in range(len(totals)):
         totals[output, 0] = intercepts[0, output]
     for group in range(len(targets)):
-        first_slot = like
-        for number in range(int(bounds[0, group]), int(bounds[0, group + 1])):
+        end, step = int(bounds[0, group + 1]), ROW_BLOCK // width(like)
+        for first in range(int(bounds[0, group]), end, step):
+            block = matrix(scratch, 0, min(step, end - first), width(like))
             if shape[0] == FAR_GAUSSIAN:
-                values = panel_distances(panel, number, x)
+                measure(panel[first * len(x) :], x, block)
             else:
-                values = panel_products(panel, number, x) + constant
-            values, column = _activate(shape, values), number * width(like)
-            first_slot = fma(values, load(coefs, (0, column), like), first_slot)
-            for slot in range(1, n_slots):
-                term = lane_sum(values * load(coefs, (slot, column), like))
-                totals[int(targets[group, slot]), 0] += term
-        totals[int(targets[group, 0]), 0] += lane_sum(first_slot)
+                for i in range(len(block)):
+                    store(block, (i, 0), panel_products(panel, first + i, x) + constant)
+            for i in range(len(block)):
+                store(block, (i, 0), _activate(shape, load(block, (i, 0), like)))
+            for slot in range(len(coefs)):
+                total = like
+                for i in range(len(block)):
+                    keep_rolled()
+                    weights = load(coefs, (slot, (first + i) * width(like)), like)
+                    total = fma(load(block, (i, 0), like), weights, total)
+                totals[int(targets[group, slot]), 0] += lane_sum(total)

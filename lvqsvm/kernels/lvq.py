@@ -6,8 +6,9 @@ The codebook is a panel (see `tiles`), so that lanes run across its vectors.
 from lvqsvm.kernels.arrays import Array
 from lvqsvm.kernels.compiler import inline, kernel
 from lvqsvm.kernels.memory import prefetch
-from lvqsvm.kernels.nearest import discard, measure, take_nearest
-from lvqsvm.kernels.simd import strip, width
+from lvqsvm.kernels.nearest import discard, take_nearest
+from lvqsvm.kernels.simd import keep_rolled, strip, width
+from lvqsvm.kernels.tiles import measure
 
 LVQ1, OLVQ1, LVQ21, LVQ3 = range(4)
 LINEAR, INVERSE_TIME, CONSTANT = range(3)
@@ -22,6 +23,7 @@ def _move(panel: Array, index: int, x: Array, gain: float) -> None:
     lanes = width(strip(panel))
     top, lane, rate = index // lanes * len(x), index % lanes, panel.dtype.type(gain)
     for j in range(len(x)):
+        keep_rolled()
         if x[j] == x[j]:
             panel[top + j, lane] += rate * (x[j] - panel[top + j, lane])
 

@@ -13,10 +13,13 @@ from lvqsvm.kernels.memory import matrix
 from lvqsvm.kernels.simd import (
     Vector,
     broadcast,
+    choose,
     from_bits,
+    highest_bit,
+    keep_rolled,
     lane_min,
-    lane_numbers,
     load,
+    lowest_bit,
     mask_bits,
     maximum,
     minimum,
@@ -34,7 +37,7 @@ from lvqsvm.kernels.tiles import (
     fill,
     four_products,
     load_tile,
-    panel_distances,
+    measure,
     store_columns,
     store_labels,
     transpose_rows,
@@ -211,24 +214,18 @@ def search(rows: Array, plan: tuple, work: tuple, labels: Array, scores: Array) 
 def take_nearest(measured: Array, last_wins: bool) -> tuple[int, float]:
     """The index and value of the least of a tile of distances."""
     like = strip(measured)
-    best = load(measured, (0, 0), like)
-    numbers = lane_numbers(like)
-    index = numbers
-    for number in range(1, len(measured)):
-        values = load(measured, (number, 0), like)
-        wins = values <= best if last_wins else values < best
-        index, best = where(wins, numbers + number * width(like), index), minimum(values, best)
-    least, sign = lane_min(best), -1 if last_wins else 1
-    winner = sign * lane_min(where(best <= least, index * sign, _LAST_KEY))
-    winner = min(abs(winner), measured.size - 1)  # in bounds even if distances are NaN
-    return winner, least
-
-
-@inline
-def measure(panel: Array, x: Array, measured: Array) -> None:
-    """Fill the tile `measured` with the squared distances from `x` to the vectors of `panel`."""
+    best = like + np.inf
     for number in range(len(measured)):
-        store(measured, (number, 0), panel_distances(panel, number, x))
+        keep_rolled()
+        best = minimum(load(measured, (number, 0), like), best)
+    least, winner, winning_lanes = lane_min(best), 0, 1  # in bounds even if distances are NaN
+    for turn in range(len(measured)):
+        keep_rolled()
+        number = turn if last_wins else len(measured) - 1 - turn
+        lanes = mask_bits(load(measured, (number, 0), like) == least)
+        winner, winning_lanes = choose(lanes, number, winner), choose(lanes, lanes, winning_lanes)
+    lane = highest_bit(winning_lanes) if last_wins else lowest_bit(winning_lanes)
+    return winner * width(like) + lane, least
 
 
 @inline

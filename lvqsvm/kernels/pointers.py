@@ -13,17 +13,18 @@ from lvqsvm.kernels.memory import pointed_at
 from lvqsvm.kernels.row import predict_row
 
 _STATE = types.Array(types.float64, 1, "C", readonly=True)
-_ROW = types.Array(types.float64, 1, "A", readonly=True)
+_ROW = types.Array(types.float64, 1, "A", readonly=True, aligned=False)
 _DOUBLES = types.CPointer(types.float64)
 
 
 @functools.cache
 def python_entry() -> Callable[[Array, Array], int]:
-    """`predict_row` for any aligned float64 row, compiled once; others raise TypeError."""
-    entry: Any = brief_kernel(predict_row.py_func)  # type: ignore[attr-defined]
-    entry.compile((_STATE, _ROW))
-    entry.disable_compile()
-    return entry
+    """`predict_row` without Numba's dispatch, which takes longer than most models do.
+
+    Nothing checks its arguments: the row must be a float64 vector.
+    """
+    dispatcher: Any = brief_kernel(predict_row.py_func)  # type: ignore[attr-defined]
+    return dispatcher.compile((_STATE, _ROW))
 
 
 def _from_pointers(state: Any, size: int, x: Any, n: int) -> int:

@@ -11,7 +11,7 @@ from lvqsvm.kernels.calibration import calibrate
 from lvqsvm.kernels.compiler import brief_kernel, inline, routine
 from lvqsvm.kernels.cut import apply_cuts
 from lvqsvm.kernels.decision import greatest_output, pairwise_vote, refine_votes
-from lvqsvm.kernels.expansion import expand_row
+from lvqsvm.kernels.expansion import ROW_BLOCK, expand_row
 from lvqsvm.kernels.memory import matrix, stack
 from lvqsvm.kernels.nearest import search_row
 from lvqsvm.kernels.network import FEW_UNITS, class_of_sums, forward, sum_along_rows
@@ -78,8 +78,8 @@ def _network_row(state: Array, x: Array, scores: Array, scratch: Array, n_scores
 
 @inline
 def _expansion_row(state: Array, x: Array, scores: Array, scratch: Array, by_pairs: bool) -> int:
-    totals, like = matrix(scratch, 0, len(scratch), 1), one_lane(scratch)
-    expand_row(state, x, totals)
+    totals, like = matrix(scratch, ROW_BLOCK, len(scratch) - ROW_BLOCK, 1), one_lane(scratch)
+    expand_row(state, x, totals, scratch)
     if by_pairs:
         winner, margin = pairwise_vote(totals, scores, like)
         if len(part(state, CALIBRATION)):

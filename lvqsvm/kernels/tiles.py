@@ -189,9 +189,29 @@ def panel_distances(panel: Array, number: int, x: Array) -> Vector:
     """
     total = strip(panel)
     for j in range(len(x)):
+        keep_rolled()
         if x[j] == x[j]:
-            total = _add_square(total, load(panel, (number * len(x) + j, 0), total) - x[j], False)
+            total = _add_square(total, x[j] - load(panel, (number * len(x) + j, 0), total), False)
     return total
+
+
+@inline
+def measure(panel: Array, x: Array, measured: Array) -> None:
+    """Fill the tile `measured` with every strip's `panel_distances`, four at a time."""
+    like, n = strip(panel), len(x)
+    for number in range(len(measured) & -4, len(measured)):
+        store(measured, (number, 0), panel_distances(panel, number, x))
+    for number in range(0, len(measured) - 3, 4):
+        s0 = s1 = s2 = s3 = like
+        for j in range(n):
+            keep_rolled()
+            value, top = x[j], number * n + j
+            if value == value:
+                s0 = _add_square(s0, value - load(panel, (top, 0), like), False)
+                s1 = _add_square(s1, value - load(panel, (top + n, 0), like), False)
+                s2 = _add_square(s2, value - load(panel, (top + 2 * n, 0), like), False)
+                s3 = _add_square(s3, value - load(panel, (top + 3 * n, 0), like), False)
+        _store_four(measured, number, (s0, s1, s2, s3))
 
 
 @inline

@@ -12,7 +12,7 @@ from lvqsvm.kernels import pointers, row
 from lvqsvm.kernels.arrays import Array, aligned_zeros, native, round_up
 from lvqsvm.kernels.labels import look_up
 from lvqsvm.kernels.simd import register_width
-from lvqsvm.kernels.state import IN_DOUBT, WRONG_LENGTH, pack
+from lvqsvm.kernels.state import IN_DOUBT, pack
 from lvqsvm.kernels.threads import for_rows
 from lvqsvm.models.base import Model, require
 from lvqsvm.models.rows import as_row, as_rows, not_finite
@@ -180,16 +180,14 @@ class Classifier(Model):
         # A closure, since at this scale every attribute lookup shows.
         entry, state, ndarray = pointers.python_entry(), self.state, np.ndarray
         labels = [*self.classes.tolist(), None]  # index -1 is the None
-        n_features, names = self.n_features, self.feature_names
+        shape, names = (self.n_features,), self.feature_names
+        single, double = np.dtype(np.float32), np.dtype(np.float64)
 
         def predict_one(x: Any) -> Any:
-            try:
-                index = entry(state, x) if type(x) is ndarray else WRONG_LENGTH
-            except TypeError:
-                index = WRONG_LENGTH
-            if index == WRONG_LENGTH:
-                index = entry(state, as_row(x, n_features, names))
-            return labels[index]
+            dtype = x.dtype if type(x) is ndarray and x.shape == shape else None
+            if dtype is not double:
+                x = x.astype(double) if dtype is single else as_row(x, *shape, names)
+            return labels[entry(state, x)]
 
         return predict_one
 

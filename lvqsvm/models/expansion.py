@@ -4,7 +4,6 @@ import dataclasses
 import math
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from lvqsvm.kernels.simd import strip_width
 from lvqsvm.kernels.threads import for_rows
 from lvqsvm.kernels.tiles import new_tiles, to_panel
 from lvqsvm.models.base import Model, require, require_array
+from lvqsvm.models.classifier import RowPlan
 
 FORMS = {"linear": LINEAR, "poly": POLYNOMIAL, "sigmoid": SIGMOID, "rbf": GAUSSIAN}
 MAX_DEGREE = 1000
@@ -214,7 +214,7 @@ class Expansion(Model):
         work = self._work(dtype, n_voters)
         return decision.decide(rows, plan, (n_voters > 0, error_terms), work, index, scores)
 
-    def row_parts(self) -> list[Any]:
+    def row_plan(self, method: int) -> RowPlan:
         """The parts of a state that `kernels.expansion.expand_row` reads."""
         prepared, lanes = self._prepared, strip_width(float)
         (form, degree), (centre, scale, _, constant) = prepared.shape, prepared.recipe
@@ -228,7 +228,7 @@ class Expansion(Model):
         )
         vectors[places], coefs[:, places] = prepared.values[:, :-1], self.coefs
         settings = [FAR_GAUSSIAN if form == GAUSSIAN else form, degree, scale, 2 * constant]
-        return [
+        parts = [
             settings,
             centre,
             to_panel(vectors),
@@ -237,3 +237,4 @@ class Expansion(Model):
             self.targets,
             self.intercepts,
         ]
+        return RowPlan(method, parts, expansion.ROW_BLOCK + len(self.intercepts))

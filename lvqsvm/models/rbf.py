@@ -42,7 +42,7 @@ class RBFNetworkModel(Classifier):
         return self.expansion.decide(rows, dtype, 0, index, scores)
 
     def row_plan(self) -> RowPlan:
-        return RowPlan(RBF, self.expansion.row_parts(), self.n_scores)
+        return self.expansion.row_plan(RBF)
 
     def describe(self) -> dict[str, Any]:
         return {"method": "RBF network", **_facts(self.expansion)}

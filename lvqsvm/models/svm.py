@@ -49,7 +49,7 @@ class SVMModel(Classifier):
         return self.expansion.decide(rows, dtype, n_voters, index, scores)
 
     def row_plan(self) -> RowPlan:
-        return RowPlan(SVM, self.expansion.row_parts(), len(self.expansion.intercepts))
+        return self.expansion.row_plan(SVM)
 
     def describe(self) -> dict[str, Any]:
         kernel = self.expansion.kernel

@@ -207,6 +207,28 @@ def lowest_bit(typing: Any, bits: Any) -> Any:
 
 
 @intrinsic
+def highest_bit(typing: Any, bits: Any) -> Any:
+    """The position of the highest set bit; -1 if there is none."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.sub(arguments[0].type(63), builder.ctlz(arguments[0], cgutils.false_bit))
+
+    return types.int64(types.int64), emit
+
+
+@intrinsic
+def choose(typing: Any, test: Any, a: Any, b: Any) -> Any:
+    """``a if test else b`` for integers, with no branch for the CPU to guess wrong."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        chosen = builder.select(cgutils.is_true(builder, arguments[0]), *arguments[1:])
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return types.int64(types.int64, types.int64, types.int64), emit
+
+
+@intrinsic
 def by_precision(typing: Any, like: Any, single: Any, double: Any) -> Any:
     """`single` if `like`, a vector or an array, has 32-bit items, else `double`."""
     chosen = 1 if like.dtype.bitwidth == 32 else 2
