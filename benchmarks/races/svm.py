@@ -36,7 +36,7 @@ class SvmFit(FitRace):
         return {"kernel": self.kernel, "C": self.C}
 
     def ours(self):
-        return self.fitting(lvqsvm.SVM(**self.settings))
+        return self.fitting(lvqsvm.SVM(cache_size=_CACHE_MB, **self.settings))
 
     @peer(*INTELEX)
     def intelex(self):

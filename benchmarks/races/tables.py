@@ -12,7 +12,7 @@ from lvqsvm.study.simulate import simulate_workload
 _REAL = {  # path, what np.loadtxt needs, the feature columns; the label is last
     "magic": ("catalogs/benchmarks/magic04.data.gz", {"delimiter": ",", "skiprows": 1}, range(10)),
     "sdss": ("catalogs/sdss/dr17_20000.csv.gz", {"delimiter": ",", "skiprows": 1}, range(2, 7)),
-    "speech": ("lvq_pak/ex1.dat", {"skiprows": 2}, range(20)),
+    "speech": ("lvq_pak/ex1.dat", {"skiprows": 2, "comments": None}, range(20)),
 }
 
 

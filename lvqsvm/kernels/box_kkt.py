@@ -7,6 +7,7 @@ cost more than a small block's work. Matrices hold their upper triangles, LAPACK
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -17,8 +18,9 @@ from lvqsvm.kernels.compiler import inline, kernel
 from lvqsvm.kernels.memory import matrix
 from lvqsvm.kernels.simd import load_part, register, store_part, width
 
-_LOWER, _PLAIN, _TRANSPOSED = ord("L"), ord("N"), ord("T")
-_DPOTRF, _DTRSV, _DSYMV = range(3)
+ROUTINES = ("dpotrf", "dtrsv", "dsymv", "dgemm", "dtrsm", "dsyrk")
+_DPOTRF, _DTRSV, _DSYMV, _DGEMM, _DTRSM, _DSYRK = range(6)
+_LOWER, _RIGHT, _PLAIN, _TRANSPOSED = b"LRNT"
 
 
 @intrinsic
@@ -61,40 +63,55 @@ def multiply(routines: Array, blocks: tuple, alpha: float, x: Array, y: Array) -
         )
 
 
+@inline
+def _form_tile(gram: Array, factor: Array, shift: float, rows: tuple, columns: tuple) -> None:
+    like, (left, right) = register(gram), columns
+    for i in range(*rows):
+        for j in range(max(i, left), right, width(like)):
+            store_part(factor, (i, j), right - j, load_part(gram, (i, j), right - j, like) + shift)
+
+
 @kernel
 def factorise(
-    routines: Array, blocks: tuple, system: tuple, diagonal: Array, start: int, stop: int
+    routines: Array, blocks: tuple, system: tuple, diagonal: Array, band: int, tiles: Array
 ) -> None:
-    """Factorise K + `diagonal` + ridge + shift 11' for some blocks, and solve it for ones.
+    """Work on the Cholesky factors of K + `diagonal` + ridge + shift 11', in square tiles.
+
+    A row of `tiles` is (block, column, side), for a tile in this `band` of rows. A band's tiles are
+    independent, and the first of them also finishes the next band's diagonal tile. Band -1 starts.
 
     The shift changes no solution, given the sum constraint, but keeps H from being singular in a
-    direction that the constraint forbids. A ridge grows until its block factorises.
+    direction that the constraint forbids. `failed` marks the blocks that need a larger ridge.
     """
     bounds, offsets, strides, flat = blocks
-    factors, shifts, ridges, of_ones = system
-    like = register(flat)
-    for b in range(start, stop):
-        first, size = bounds[b], bounds[b + 1] - bounds[b]
-        gram, factor = (
-            matrix(flat, offsets[b], size, strides[b]),
-            matrix(factors, offsets[b], size, strides[b]),
-        )
-        while True:
-            for i in range(size):
-                for j in range(i, size, width(like)):
-                    store_part(
-                        factor,
-                        (i, j),
-                        size - j,
-                        load_part(gram, (i, j), size - j, like) + shifts[b],
-                    )
+    factors, shifts, ridges, of_ones, failed = system
+    for t in range(len(tiles)):
+        b, column, side = tiles[t, 0], tiles[t, 1], tiles[t, 2]
+        first, size, stride = bounds[b], bounds[b + 1] - bounds[b], strides[b]
+        gram = matrix(flat, offsets[b], size, stride)
+        factor = matrix(factors, offsets[b], size, stride)
+        top, left = band * side, column * side
+        n = min(side, size - left)
+        above, columns = factor[0, left:], (left, left + n)
+        if band >= 0:
+            _form_tile(gram, factor, shifts[b], (top, top + side), columns)
+            tile, pivots, beside = factor[top, left:], factor[top, top:], factor[0, top:]
+            _fortran(routines[_DGEMM], (
+                _PLAIN, _TRANSPOSED, n, side, top, -1.0, above, stride, beside, stride, 1.0, tile,
+                stride,
+            ))  # fmt: skip
+            _fortran(routines[_DTRSM], (
+                _RIGHT, _LOWER, _TRANSPOSED, _PLAIN, n, side, 1.0, pivots, stride, tile, stride,
+            ))  # fmt: skip
+        if column == band + 1:
+            _form_tile(gram, factor, shifts[b], columns, columns)
+            for i in range(left, left + n):
                 factor[i, i] += diagonal[first + i] + ridges[b]
-                of_ones[first + i] = 1
-            failed = _fortran(routines[_DPOTRF], (_LOWER, size, factor, strides[b], 0))
-            if not (failed and ridges[b] < 1e300):
-                break
-            ridges[b] *= 30
-        _divide(routines, factor, of_ones[first:])
+            corner = factor[left, left:]
+            update = (_LOWER, _PLAIN, n, left, -1.0, above, stride, 1.0, corner, stride)
+            _fortran(routines[_DSYRK], update)
+            failed[b] |= _fortran(routines[_DPOTRF], (_LOWER, n, corner, stride, 0)) != 0
+            of_ones[first] = np.nan  # `solve` makes it anew
 
 
 @kernel
@@ -103,13 +120,18 @@ def solve(
 ) -> None:
     """Solve cvxopt's Newton system in place, for G = [I; -I] and the scaling W = 1 / `weights`."""
     bounds, offsets, strides, _ = blocks
-    factors, shifts, _, of_ones = system
+    factors, shifts, _, of_ones, _ = system
     n = len(x)
     for i in range(n):
         x[i] += z[i] * weights[i] * weights[i] - z[n + i] * weights[n + i] * weights[n + i]
     for b in range(len(offsets)):
         first, stop = bounds[b], bounds[b + 1]
-        _divide(routines, matrix(factors, offsets[b], stop - first, strides[b]), x[first:])
+        factor = matrix(factors, offsets[b], stop - first, strides[b])
+        if np.isnan(of_ones[first]):
+            for i in range(first, stop):
+                of_ones[i] = 1
+            _divide(routines, factor, of_ones[first:])
+        _divide(routines, factor, x[first:])
         excess, total = -y[b], 0.0
         for i in range(first, stop):
             excess, total = excess + x[i], total + of_ones[i]

@@ -1,17 +1,20 @@
 """The passes of SVM training over a batch of dual problems; `estimators.svm.dual` defines them.
 
 A batch lays its problems end to end: problem p has the positions from ``starts[p]`` to
-``starts[p + 1]``. A `source` is (shape, matrix): a kernel's shape as in `expansion`, or a
-precomputed matrix, in which case a prepared row holds just its index into that matrix.
+``starts[p + 1]``. Kernel values are computed from prepared rows, as in `expansion`, or read from
+a `stored` matrix, where ``stored[slot, i]`` belongs to some row and row i.
 """
 
 import numpy as np
 
 from lvqsvm.kernels.arrays import Array
 from lvqsvm.kernels.compiler import inline, kernel
-from lvqsvm.kernels.expansion import BLOCK, kernel_block, weighted_sum
+from lvqsvm.kernels.expansion import BLOCK, Shape, kernel_block, weighted_sum
 from lvqsvm.kernels.memory import matrix
 from lvqsvm.kernels.simd import (
+    broadcast,
+    fma,
+    keep_rolled,
     lane_max,
     lane_min,
     lane_numbers,
@@ -69,45 +72,41 @@ def survey(starts: Array, variables: tuple, out: Array) -> None:
 
 
 @inline
-def _values(source: tuple, tile: Array, vectors: Array, first: int, stop: int, out: Array) -> None:
-    shape, precomputed = source
-    if len(precomputed):
-        for v in range(first, stop):
-            for i in range(tile.shape[1]):
-                out[v - first, i] = precomputed[int(vectors[v, 0]), int(tile[0, i])]
-    else:
-        kernel_block(shape, tile, vectors, first, stop, out)
+def _gather_tile(prepared: Array, rows: Array, staged: Array, tile: Array) -> None:
+    like, n_columns = register(tile), prepared.shape[1]
+    for k in range(len(rows)):
+        for j in range(0, n_columns, width(like)):
+            keep_rolled()
+            values = load_part(prepared, (rows[k], j), n_columns - j, like)
+            store_part(staged, (k, j), n_columns - j, values)
+    transpose_rows(staged, 0, len(rows), tile)
 
 
 @kernel
 def subtract_expansions(
-    source: tuple, targets: tuple, changes: tuple, work: tuple, start: int, stop: int
+    shape: Shape, targets: tuple, changes: tuple, work: tuple, start: int, stop: int
 ) -> None:
     """``residual[i] -= sum_v coefs[v] K(row i, vectors[v])``, over the vectors of i's problem."""
     prepared, rows, starts, residual = targets
     vectors, coefs, bounds = changes
     staged, tile, block = work
-    like, one, n_columns = strip(tile), register(tile), prepared.shape[1]
+    like = strip(tile)
     for p in range(len(starts) - 1):
         end = min(stop, starts[p + 1]) if bounds[p] < bounds[p + 1] else 0
         for i in range(max(start, starts[p]), end, width(like)):
             count = min(width(like), end - i)
-            for k in range(count):
-                for j in range(0, n_columns, width(one)):
-                    values = load_part(prepared, (rows[i + k], j), n_columns - j, one)
-                    store_part(staged, (k, j), n_columns - j, values)
-            transpose_rows(staged, 0, count, tile)
+            _gather_tile(prepared, rows[i : i + count], staged, tile)
             total = splat(0, load_part(residual, i, count, like))
             for first in range(bounds[p], bounds[p + 1], BLOCK):
                 last = min(first + BLOCK, bounds[p + 1])
-                _values(source, tile, vectors, first, last, block)
+                kernel_block(shape, tile, vectors, first, last, block)
                 total += weighted_sum(block, coefs, first, last)
             store_part(residual, i, count, load_part(residual, i, count, like) - total)
 
 
 @kernel
 def block_grams(
-    source: tuple, vectors: Array, blocks: tuple, upper: bool, work: tuple, start: int, stop: int
+    shape: Shape, vectors: Array, blocks: tuple, upper: bool, work: tuple, start: int, stop: int
 ) -> None:
     """Fill the columns for `vectors` from `start` to `stop` in their blocks' kernel matrices.
 
@@ -125,6 +124,61 @@ def block_grams(
             bottom = i + count if upper else top + size
             for first in range(top, bottom, BLOCK):
                 last = min(first + BLOCK, bottom)
-                _values(source, tile, vectors, first, last, block)
+                kernel_block(shape, tile, vectors, first, last, block)
                 for v in range(first, last):
                     store_part(out, (v - top, i - top), count, load(block, (v - first, 0), like))
+
+
+@kernel
+def store_lines(shape: Shape, prepared: Array, known: tuple, work: tuple, added: tuple) -> None:
+    """Fill the lines of `added`, (rows, prepared rows, lines), with their values against all rows.
+
+    `known` is (stored lines, their rows, all other rows): K is symmetric, so those are only copied.
+    """
+    (stored, old, others), (new, vectors, lines) = known, added
+    staged, tile, block = work
+    lanes = width(strip(tile))
+    for first in range(0, len(old), lanes):
+        for v in range(len(new)):
+            for slot in range(first, min(first + lanes, len(old))):
+                lines[v, old[slot]] = stored[slot, new[v]]
+    for i in range(0, len(others), lanes):
+        columns = others[i : i + lanes]
+        _gather_tile(prepared, columns, staged, tile)
+        for first in range(0, len(new), BLOCK):
+            last = min(first + BLOCK, len(new))
+            kernel_block(shape, tile, vectors, first, last, block)
+            for v in range(first, last):
+                for k in range(len(columns)):
+                    lines[v, columns[k]] = block[v - first, k]
+
+
+@kernel
+def combine_stored(
+    stored: Array, slots: Array, coefs: Array, out: Array, start: int, stop: int
+) -> None:
+    """``out += coefs @ stored[slots]``, in the columns from `start` to `stop`."""
+    like = register(out)
+    for v in range(0, len(slots), 2):
+        other = min(v + 1, len(slots) - 1)
+        first, second = broadcast(coefs, v, like), splat(coefs[other] * (other - v), like)
+        for i in range(start, stop, width(like)):
+            total = load_part(out, i, stop - i, like)
+            total = fma(load_part(stored, (slots[v], i), stop - i, like), first, total)
+            total = fma(load_part(stored, (slots[other], i), stop - i, like), second, total)
+            store_part(out, i, stop - i, total)
+
+
+@kernel
+def gather_grams(
+    stored: Array, slots: Array, rows: Array, blocks: tuple, start: int, stop: int
+) -> None:
+    """Fill the lines for `rows` from `start` to `stop` in their blocks' kernel matrices."""
+    bounds, offsets, strides, flat = blocks
+    for b in range(len(offsets)):
+        top, size = bounds[b], bounds[b + 1] - bounds[b]
+        out, columns = matrix(flat, offsets[b], size, strides[b]), rows[top:]
+        for v in range(max(start, top), min(stop, top + size)):
+            line, values = out[v - top], stored[slots[v]]
+            for i in range(size):
+                line[i] = values[np.uintp(columns[i])]

@@ -12,6 +12,9 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
 
 from lvqsvm import SVM, InputError
+from lvqsvm.estimators.svm.newton import NewtonSystem
+from lvqsvm.estimators.svm.source import KernelSource
+from lvqsvm.models.expansion import Kernel
 from lvqsvm.study.simulate import simulate_workload
 from tests.core import naive
 from tests.core.svm_problems import awkward, recomputed
@@ -234,3 +237,30 @@ def test_memory_is_bounded_by_the_setting():
     tracemalloc.stop()
     assert np.sum(abs(svm.dual_coef_) < 1) > 3000
     assert peak < 12e6  # the kernel matrix alone would take 512 MB
+
+
+@pytest.mark.parametrize("k", [2, 3])
+def test_kept_kernel_values_change_nothing(k):
+    """With many features, lines of the kernel matrix are kept: all, some or none of them."""
+    X, y = make_classification(900, 120, n_informative=20, n_classes=k, random_state=0)
+    expected = SVC(tol=1e-9, decision_function_shape="ovo").fit(X, y).decision_function(X)
+    for megabytes in (1000, 338, 300):
+        svm = SVM(tol=1e-9, cache_size=megabytes, decision_function_shape="ovo").fit(X, y)
+        assert_allclose(svm.decision_function(X), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("sizes", [[3, 1, 40], [501], [20, 777]])
+def test_newton_systems_match_numpy(rng, sizes):
+    X, bounds = rng.normal(size=(sum(sizes), 5)), np.cumsum([0, *sizes])
+    source = KernelSource(Kernel(gamma=0.5), X, 0)
+    system = NewtonSystem(source.grams(np.arange(len(X)), bounds, np.float64), np.ones(len(sizes)))
+    weights = rng.uniform(0.5, 2, 2 * len(X))
+    diagonal = (weights**2).reshape(2, -1).sum(axis=0)
+    system.factorise(diagonal)
+    given, sums = rng.normal(size=len(X)), rng.normal(size=len(sizes))
+    x, y = given.copy(), sums.copy()
+    system.solve(weights, x, y, np.zeros(2 * len(X)))
+    for block, part in enumerate(map(slice, bounds[:-1], bounds[1:])):
+        H = naive.kernel_matrix(X[part], X[part], "rbf", 0.5) + np.diag(diagonal[part])
+        assert_allclose(H @ x[part] + y[block], given[part], atol=1e-10)
+        assert x[part].sum() == pytest.approx(sums[block])

@@ -130,9 +130,14 @@ class DualBatch:
         """Each problem's W(alpha), Eq. 14."""
         return self.sums(self.beta * (self.y + self.residual)) / 2
 
-    def duality_gap(self, bias: Array) -> Array:
-        """How far each problem's primal objective lies above its dual one."""
+    def duality_gap(self, bias: Array, at_bounds: bool = False) -> Array:
+        """How far each problem's primal objective lies above its dual one.
+
+        `at_bounds` leaves out the free multipliers' share, which far overstates what they can gain.
+        """
         shortfall = self.residual - self.spread(bias)
+        if at_bounds:
+            shortfall *= (self.beta == self.low) | (self.beta == self.high)
         best = np.where(shortfall > 0, self.high, self.low)
         return self.sums((best - self.beta) * shortfall)
 

@@ -23,7 +23,6 @@ from lvqsvm.models.expansion import FORMS, MAX_DEGREE, Kernel
 from lvqsvm.models.svm import SVMModel
 
 _LARGEST_BLOCK = 4096
-"""One factorisation of this size takes about half a second, which Ctrl-C has to wait for."""
 
 _BATCH_ROWS = 16_384
 _BYTES_PER_ENTRY = 20  # of a block's kernel matrix and its factor
@@ -133,7 +132,8 @@ class SVM(base.FrozenClassifier):
         pairs = ClassPairs(codes, self.C * self.class_weight_[codes] * weights, len(classes))
         with one_blas_thread():
             kernel = self._kernel(X, None if sample_weight is None else weights)
-            source = KernelSource(kernel, X)
+            spare = self.cache_size - self._largest_block**2 * _BYTES_PER_ENTRY / 1e6
+            source = KernelSource(kernel, X, spare)
             expansion = pairs.expansion(kernel, X, source.centre, self._solve(pairs, source))
 
         certificate = {
@@ -173,6 +173,10 @@ class SVM(base.FrozenClassifier):
             name=self.kernel, gamma=gamma, degree=int(self.degree), coef0=float(self.coef0)
         )
 
+    @property
+    def _largest_block(self) -> int:
+        return int(min((self.cache_size * 1e6 / _BYTES_PER_ENTRY) ** 0.5, _LARGEST_BLOCK))
+
     def _earlier_coefs(self, pairs: ClassPairs) -> Array | None:
         if (
             not (self.warm_start and hasattr(self, "model_"))
@@ -187,8 +191,7 @@ class SVM(base.FrozenClassifier):
 
     def _solve(self, pairs: ClassPairs, source: KernelSource) -> Array:
         """Fill `pairs.coefs`, record the certificate, and give each pair's bias."""
-        entries = self.cache_size * 1e6 / _BYTES_PER_ENTRY
-        largest = int(min(entries**0.5, _LARGEST_BLOCK))
+        entries, largest = self.cache_size * 1e6 / _BYTES_PER_ENTRY, self._largest_block
         most_rows = int(min(_BATCH_ROWS, entries / 2 / min(largest, pairs.sizes.max()))) or 1
         if self.solver == "dense":
             if self.kernel == "sigmoid":

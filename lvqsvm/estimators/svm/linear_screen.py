@@ -20,8 +20,8 @@ _MOST_STEPS = 60
 
 def suits_newton(batch: DualBatch) -> bool:
     """Whether the problems are large enough to repay it, and have more rows than features."""
-    n_features = batch.source.values(np.float64).shape[1]
-    return batch.source.is_linear and batch.sizes.mean() >= max(_FEWEST_ROWS, 2 * n_features)
+    centre = batch.source.centre
+    return centre is not None and batch.sizes.mean() >= max(_FEWEST_ROWS, 2 * len(centre) + 2)
 
 
 def linear_screen(batch: DualBatch, goal: float) -> None:

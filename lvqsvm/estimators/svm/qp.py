@@ -13,12 +13,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba.extending import get_cython_function_address
 
 from lvqsvm.estimators.svm.dual import DualBatch, restore_sums
-from lvqsvm.kernels import box_kkt
+from lvqsvm.estimators.svm.newton import NewtonSystem, factorisation_cost
 from lvqsvm.kernels.arrays import Array
-from lvqsvm.kernels.threads import for_rows
 
 _WARM_ITERATIONS, _COLD_ITERATIONS = 20, 80
 _COLD_VIOLATION = 0.02
@@ -35,15 +33,9 @@ def import_cvxopt() -> Any:
     return cvxopt
 
 
-@functools.cache
-def _routines() -> Array:
-    homes = ("lapack", "dpotrf"), ("blas", "dtrsv"), ("blas", "dsymv")
-    return np.array([get_cython_function_address(f"scipy.linalg.cython_{a}", b) for a, b in homes])
-
-
 def iteration_cost(sizes: Array) -> float:
     """About how many nanoseconds an interior-point iteration takes on blocks of these sizes."""
-    return 150_000 + float(np.sum(sizes.astype(float) ** 2 * (sizes / 150 + 2) + 100 * sizes))
+    return 150_000 + float(np.sum(factorisation_cost(sizes) + 100 * sizes))
 
 
 def snap(beta: Array, low: Array, high: Array, multipliers: Array, units: Array) -> Array:
@@ -65,25 +57,16 @@ class BlockQP:
         self.bounds, rows = np.append(0, self.sizes.cumsum()), batch.rows[positions]
         self.low, self.high, self.beta, self.residual = batch.variables(positions)
         self.residual -= bias.repeat(counts)
-        self.blocks = batch.source.grams(rows, self.bounds, np.float64, upper=True)
+        blocks = batch.source.grams(rows, self.bounds, np.float64, upper=True)
         curvatures = batch.source.lengths[rows] ** 2
         self.units = 1 / np.maximum(curvatures, 1 / (self.high - self.low))
-        shifts = self._sums(1 / self.units if not curvatures.all() else curvatures) / self.sizes
-        self.system = np.empty_like(self.blocks[3]), shifts, 2.0**-48 * shifts, np.empty(len(rows))
-        self.proximal = np.zeros(len(rows))
+        scales = self._sums(1 / self.units if not curvatures.all() else curvatures) / self.sizes
+        self.system, self.proximal = NewtonSystem(blocks, scales), np.zeros(len(rows))
         if not batch.source.is_convex:
-            self._factorise(self.proximal)
-            self.proximal = self.system[2].repeat(self.sizes)
-            self.system[2][:] = 2.0**-48 * shifts
+            self.proximal = self.system.convexifying_ridges().repeat(self.sizes)
 
     def _sums(self, values: Array) -> Array:
         return np.add.reduceat(values, self.bounds[:-1])
-
-    def _factorise(self, diagonal: Array) -> None:
-        task = functools.partial(box_kkt.factorise, _routines(), self.blocks, self.system, diagonal)
-        for_rows(
-            task, len(self.sizes), float(self.sizes[0]) ** 2 * (self.sizes[0] / 150 + 2), multiple=1
-        )
 
     def improve(self, violation: float, accuracy: float, floor: float) -> None:
         """Solve to about `accuracy` in the residuals, and move the batch to the solution.
@@ -134,7 +117,7 @@ class BlockQP:
         )
         feasible = restore_sums(beta, self.low, self.high, self.bounds, self._sums(self.beta))
         step, slope = beta - self.beta, self.residual.copy()
-        box_kkt.multiply(_routines(), self.blocks, -0.5, step, slope)
+        self.system.add_product(-0.5, step, slope)
         return beta, np.where(feasible, self._sums(step * slope), -np.inf)
 
     def _call_cvxopt(self, slope: float, reach: Array, options: dict[str, Any]) -> dict[str, Any]:
@@ -158,7 +141,7 @@ class BlockQP:
 
     def _times_p(self, x: Any, y: Any, alpha: float = 1.0, beta: float = 0.0) -> None:
         out = _add(y, beta, alpha * self.proximal * _view(x))
-        box_kkt.multiply(_routines(), self.blocks, float(alpha), _view(x), out)
+        self.system.add_product(float(alpha), _view(x), out)
 
     def _times_a(
         self, x: Any, y: Any, trans: str = "N", alpha: float = 1.0, beta: float = 0.0
@@ -170,11 +153,10 @@ class BlockQP:
     def _kktsolver(self, scaling: dict[str, Any]) -> Callable[[Any, Any, Any], None]:
         weights = _view(scaling["di"])
         upper, lower = (weights * weights).reshape(2, -1)
-        self._factorise(upper + lower + self.proximal)
+        self.system.factorise(upper + lower + self.proximal)
         self.batch.effort.qp_iterations += 1
         self.batch.effort.nanoseconds += self._iteration_cost
-        known = _routines(), self.blocks, self.system, weights
-        return lambda x, y, z: box_kkt.solve(*known, _view(x), _view(y), _view(z))
+        return lambda x, y, z: self.system.solve(weights, _view(x), _view(y), _view(z))
 
     @functools.cached_property
     def _iteration_cost(self) -> float:

@@ -1,7 +1,7 @@
 """The screen: compiled SMO on working sets finds which multipliers sit at 0 or C."""
 
+import itertools
 from collections.abc import Callable
-from itertools import pairwise
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from lvqsvm.kernels.threads import for_rows
 _SMALLEST_SET, _LARGEST_SET = 512, 2048
 _INNER_SHARE = 0.1
 """A working set is left once its violation is this share of the whole problem's."""
+
+_BAD_SHARE = 0.05
+"""A multiplier is a bad violator if its residual is this share of the violation from the bias."""
 
 _STEPS_PER_MEMBER = 40
 _ROUND_NANOSECONDS = 100_000
@@ -42,47 +45,54 @@ def screen(
     deadline, beta = effort.nanoseconds + budget, batch.beta.copy()
     positions = np.arange(len(beta))
     live, recent = batch.subset(positions), np.zeros(len(beta), bool)
-    while True:
+    for turn in itertools.count():
         survey = live.survey()
         unfinished = survey.violation > goals
         if not unfinished.any() or effort.nanoseconds > deadline or report(survey.violation.max()):
             break
         # Shrinking: a multiplier at a bound, beyond the reach of any violation, is likely to stay.
         rises, falls = live.beta < live.high, live.beta > live.low
-        rises &= live.residual >= live.spread(np.where(unfinished, survey.bottom, np.inf))
-        falls &= live.residual <= live.spread(np.where(unfinished, survey.top, -np.inf))
-        keep = (rises | falls).nonzero()[0]
+        ups = rises & (live.residual >= live.spread(np.where(unfinished, survey.bottom, np.inf)))
+        downs = falls & (live.residual <= live.spread(np.where(unfinished, survey.top, -np.inf)))
+        size = int(min(max(_SMALLEST_SET, 1.5 * survey.n_free.max()), _LARGEST_SET, largest))
+        chosen = _working_sets(live, survey, (ups, downs, recent & rises & falls), size, turn)
+        chosen[survey.extremes[:, unfinished]] = True
+        keep = (ups | downs).nonzero()[0]
         if len(keep) < 0.8 * len(positions) or live.sizes[~unfinished].any():
             beta[positions] = live.beta
-            live, positions, recent = live.subset(keep), positions[keep], recent[keep]
-        size = int(min(max(_SMALLEST_SET, 1.5 * survey.n_free.max()), _LARGEST_SET, largest))
-        members = _working_sets(live, recent, size)
+            live, positions, chosen = live.subset(keep), positions[keep], chosen[keep]
+        members = chosen.nonzero()[0]
         recent = _optimise(live, members, survey, goals, dtype)
     beta[positions] = live.beta
     batch.move_all(beta)
     return not unfinished.any()
 
 
-def _working_sets(live: DualBatch, recent: Array, size: int) -> Array:
-    """All of a small problem. Of a large one, recent free multipliers and the worst violators."""
-    if live.sizes.max() <= size:
-        return np.arange(len(live.beta))
-    chosen = np.zeros(len(live.beta), bool)
-    for first, stop in pairwise(live.starts.tolist()):
-        here, part = chosen[first:stop], slice(first, stop)
-        if stop - first <= size:
-            here[:] = True
+def _working_sets(live: DualBatch, survey: Survey, marks: tuple, size: int, turn: int) -> Array:
+    """Mark all of a small problem; of a large one, recent free multipliers and bad violators.
+
+    `marks` are those that may rise, those that may fall, and the recent free ones.
+    """
+    ups, downs, kept = marks
+    chosen = ups | downs
+    for p in (live.sizes > size).nonzero()[0]:
+        part = slice(live.starts[p], live.starts[p + 1])
+        here, old = chosen[part], kept[part].nonzero()[0]
+        if np.count_nonzero(here) <= size:
             continue
-        rises, falls = live.beta[part] < live.high[part], live.beta[part] > live.low[part]
-        kept = (recent[part] & rises & falls).nonzero()[0]
-        kept = kept[:: 1 + 3 * len(kept) // (2 * size)]
-        here[kept], count = True, (size - len(kept)) // 2
-        for movable, keys in ((rises, -live.residual[part]), (falls, live.residual[part])):
-            candidates = (movable & ~here).nonzero()[0]
-            if len(candidates) > count:
-                candidates = candidates[keys[candidates].argpartition(count)[:count]]
-            here[candidates] = True
-    return chosen.nonzero()[0]
+        old = old[here[old]][:: 1 + 3 * len(old) // (2 * size)]
+        here[:], here[old], count = False, True, (size - len(old)) // 2
+        for movable, sign in ((ups, -1), (downs, 1)):
+            others = (movable[part] & ~here).nonzero()[0]
+            pulls = sign * (live.residual[part][others] - survey.bias[p])
+            # The very worst lie close together, so where many are bad, take a spread of them.
+            bad = np.count_nonzero(pulls < -_BAD_SHARE * survey.violation[p])
+            spacing = 1 + bad // count
+            others, pulls = others[turn % spacing :: spacing], pulls[turn % spacing :: spacing]
+            if len(others) > count:
+                others = others[pulls.argpartition(count)[:count]]
+            here[others] = True
+    return chosen
 
 
 def _optimise(live: DualBatch, members: Array, survey: Survey, goals: Array, dtype: type) -> Array:

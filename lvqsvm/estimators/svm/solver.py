@@ -13,6 +13,7 @@ from lvqsvm.estimators.svm.source import too_large
 from lvqsvm.kernels.arrays import Array
 
 _SCREEN_GOAL = 1e-3
+_SCREENS, _SLIPPAGE = 3, 3.0
 _SMALLEST_BLOCK = 256
 _SMALL_BATCH, _SMALL_BATCH_GOAL = 256, 1e-10
 """So few rows are solved almost exactly, whatever `tol` is: it costs next to nothing."""
@@ -47,7 +48,7 @@ class Solver:
             survey, floors, objectives = batch.survey(), _resolvable(batch), batch.objective()
             unsolved = survey.violation > np.maximum(self.tol, floors)
             if whole and number < _POLISHING_ROUNDS:
-                wide = batch.duality_gap(survey.bias) > _RELATIVE_GAP * objectives
+                wide = batch.duality_gap(survey.bias, at_bounds=True) > _RELATIVE_GAP * objectives
                 unsolved |= (wide | (survey.violation > aim)) & (survey.violation > floors)
             worst = survey.violation.max()
             if self.report(worst) or not unsolved.any() or stall.sees(worst, objectives.sum()):
@@ -65,7 +66,11 @@ class Solver:
         passes = float(batch.sizes @ batch.sizes) * batch.source.pair_cost
         budget = 5 * (passes + iteration_cost(np.minimum(batch.sizes, self.largest_block)))
         budget *= 1 if self.uses_qp else 4 + number
-        return screen(batch, goals, budget, self.largest_block, self.report)
+        for _ in range(_SCREENS):  # rows that shrinking set aside may have come back into play
+            met = screen(batch, goals, budget, self.largest_block, self.report)
+            if not met or (batch.survey().violation < _SLIPPAGE * goals).all():
+                break
+        return met
 
     def _sweep(
         self, batch: DualBatch, unsolved: Array, aim: float, number: int, screened: bool

@@ -1,17 +1,22 @@
-"""Kernel values among the training rows, made when they are needed and never kept."""
+"""Kernel values among the training rows: made when they are needed, and kept if they are dear."""
+
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
 from lvqsvm.errors import InputError
 from lvqsvm.kernels import dual
 from lvqsvm.kernels.arrays import Array, aligned_zeros, native
-from lvqsvm.kernels.expansion import BLOCK, LINEAR
+from lvqsvm.kernels.expansion import BLOCK
 from lvqsvm.kernels.simd import register_width, strip_width
-from lvqsvm.kernels.threads import for_rows
+from lvqsvm.kernels.threads import for_rows, map_chunks, thread_count
 from lvqsvm.kernels.tiles import new_tiles
 from lvqsvm.models.expansion import Kernel, PreparedRows
 
-_NO_MATRIX = native(np.empty((0, 0)))
+_FEATURES_WORTH_KEEPING = 100
+_LINES_AT_ONCE = 256
+_READING_COST = 0.4  # nanoseconds for a stored value
 
 Blocks = tuple[Array, Array, Array, Array]
 """Square matrices end to end: the bounds of their rows, their offsets and strides, the values."""
@@ -26,20 +31,25 @@ def too_large() -> InputError:
 
 
 class KernelSource:
-    """The kernel on the rows of `X`; with no `kernel`, `X` is its precomputed matrix."""
+    """The kernel on the rows of `X`; with no `kernel`, `X` is its precomputed matrix.
 
-    def __init__(self, kernel: Kernel | None, X: Array) -> None:
+    Up to `megabytes` go to keeping whole lines of the matrix, where rows have many features.
+    """
+
+    def __init__(self, kernel: Kernel | None, X: Array, megabytes: float) -> None:
         self.is_linear = kernel is not None and kernel.name == "linear"
         # The dual is the same for centred rows, given the sum constraint, and far better posed.
         self.centre = X.mean(axis=0, dtype=float) if self.is_linear else None
+        self._memory, self._stored = np.empty(0, np.uint8), np.empty((0, len(X)))
+        self._slots, self._n_stored = np.full(len(X), -1), 0
         if kernel is None:
-            matrix = native(X, np.float64)
-            self.source, self.is_convex, self.pair_cost = ((LINEAR, 1), matrix), False, 1.0
-            values, magnitudes = np.arange(len(X), dtype=float)[:, None], abs(matrix.diagonal())
+            self._stored, self._slots = native(X, np.float64), np.arange(len(X))
+            self.is_convex, self.pair_cost = False, _READING_COST
+            magnitudes = reach = abs(self._stored.diagonal())
         else:
             prepared = PreparedRows(kernel, X, self.centre)
-            self.source, values = (prepared.shape, _NO_MATRIX), prepared.values
-            self.pair_cost = prepared.pair_cost
+            self._shape, self.pair_cost = prepared.shape, prepared.pair_cost
+            self._values: dict[type, Array] = {np.float64: prepared.values}
             self.is_convex = kernel.name != "sigmoid" and (
                 kernel.name != "poly" or kernel.coef0 >= 0
             )
@@ -47,13 +57,15 @@ class KernelSource:
                 reach = prepared.norms + 2 * abs(prepared.recipe[3])
                 bounded = kernel.name in ("rbf", "sigmoid")
                 magnitudes = np.ones(len(X)) if bounded else reach ** prepared.shape[1]
-            if not max(magnitudes.max(), reach.max()) < 1e150:
-                raise too_large()
+            room = min(len(X), int(megabytes * 1e6 / 8 / len(X)))
+            if X.shape[1] >= _FEATURES_WORTH_KEEPING and not self.is_linear and 4 * room > len(X):
+                self._stored = np.empty((room, len(X)))  # its pages cost nothing until used
+        largest = max(magnitudes.max(), reach.max())
+        if not largest < 1e150:
+            raise too_large()
         self.lengths = np.sqrt(magnitudes)
         """|K(i, j)| <= lengths[i] lengths[j]."""
-        self.fits_float32 = max(magnitudes.max(), abs(values[:, -1]).max()) < 1e15
-        self._values: dict[type, Array] = {np.float64: values}
-        self._memory = np.empty(0, np.uint8)
+        self.fits_float32 = largest < 1e15
 
     def values(self, dtype: type) -> Array:
         """The prepared rows."""
@@ -70,6 +82,23 @@ class KernelSource:
         staged: Array = np.empty((strip_width(dtype), n_columns), dtype)
         return staged, *new_tiles(dtype, [], [n_columns, BLOCK])
 
+    def _store(self, rows: Array) -> tuple[Array, float]:
+        """The slot of each row's line, or -1 where there is no room; and the nanoseconds spent."""
+        new = np.unique(rows[self._slots[rows] < 0])[: len(self._stored) - self._n_stored]
+        if len(new):
+            first, prepared = self._n_stored, self.values(np.float64)
+            by_slot = self._slots.argsort(kind="stable")
+            known = self._stored, by_slot[len(by_slot) - first :], by_slot[: len(by_slot) - first]
+            self._slots[new], self._n_stored = first + np.arange(len(new)), first + len(new)
+
+            def task(start: int, stop: int) -> None:
+                part = new[start:stop]
+                added = part, prepared[part], self._stored[first + start : first + stop]
+                dual.store_lines(self._shape, prepared, known, self._work(np.float64), added)
+
+            map_chunks(task, len(new), min(_LINES_AT_ONCE, -(-len(new) // thread_count())))
+        return self._slots[rows], len(new) * len(self._slots) * self.cost(np.float64)
+
     def subtract(
         self, targets: tuple[Array, Array, Array], changes: tuple[Array, Array, Array], dtype: type
     ) -> float:
@@ -77,6 +106,25 @@ class KernelSource:
 
         Gives about how many nanoseconds that was.
         """
+        if not len(self._stored):
+            return self._subtract_computed(targets, changes, dtype)
+        rows, coefs, bounds = changes
+        slots, work = self._store(rows)
+        kept, others = (slots >= 0).nonzero()[0], (slots < 0).nonzero()[0]
+        if len(others):
+            rest = rows[others], coefs[others], others.searchsorted(bounds)
+            work += self._subtract_computed(targets, rest, dtype)
+        stored, (positions, starts, residual) = native(self._stored), targets
+        for p, (first, stop) in enumerate(pairwise(kept.searchsorted(bounds))):
+            if first < stop:
+                mine, part = kept[first:stop], slice(starts[p], starts[p + 1])
+                sums = np.zeros(stored.shape[1])
+                task = partial(dual.combine_stored, stored, slots[mine], coefs[mine], sums)
+                for_rows(task, len(sums), _READING_COST * len(mine))
+                residual[part] -= sums[positions[part]]
+        return work + _READING_COST * len(kept) * stored.shape[1]
+
+    def _subtract_computed(self, targets: tuple, changes: tuple, dtype: type) -> float:
         rows, coefs, bounds = changes
         vectors = self.values(dtype).take(rows, axis=0)
         if self.is_linear:  # Eq. 13: each problem's changes add up to one vector
@@ -89,7 +137,7 @@ class KernelSource:
                 np.ones(len(firsts)),
             )
         arguments: tuple[tuple, tuple, tuple] = (
-            self.source,
+            self._shape,
             (self.values(dtype), *targets),
             (vectors, coefs.astype(dtype), bounds),
         )
@@ -114,7 +162,12 @@ class KernelSource:
             self._memory = aligned_zeros((n_bytes + n_bytes // 2,), np.uint8)
         values: Array = self._memory[:n_bytes].view(dtype)
         blocks = bounds, ends - sizes * strides, strides, values
-        arguments = self.source, self.values(dtype).take(rows, axis=0), blocks, upper
+        slots = self._store(rows)[0] if len(self._stored) else None
+        if slots is not None and slots.min() >= 0:
+            task = partial(dual.gather_grams, native(self._stored), slots, rows, blocks)
+            for_rows(task, len(rows), int(ends[-1]) / len(rows))
+            return blocks
+        arguments = self._shape, self.values(dtype).take(rows, axis=0), blocks, upper
         row_cost = self.cost(dtype) * int(ends[-1]) / len(rows)
         for_rows(
             lambda a, b: dual.block_grams(*arguments, self._work(dtype), a, b), len(rows), row_cost
