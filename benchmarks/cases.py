@@ -70,6 +70,8 @@ WIDTH = [
     *(SvmFit(rows=2000, **other) for other in ({"kernel": "poly"}, {"C": 0.01}, {"C": 1000})),
     SvmFit(rows=20_000, source="sdss", **_NO_LIBSVM),
     SvmFit(rows=5000, source="magic"),
+    SvmFit(rows=8000, source="blobs", features=300, **_NO_LIBSVM),
+    *(kind(rows=4000, source="noise", features=3) for kind in (SvmFit, LinearSvmFit)),
     SvmFit(rows=1962, source="speech"),
     *(LinearSvmFit(rows=n) for n in (10, 300)),
     *(LinearSvmFit(rows=1000, **shape) for shape in _SHAPES[:5]),
@@ -85,7 +87,7 @@ WIDTH = [
     *(LvqPredict(rows=20_000, train_rows=20_000, vectors=n, vote=vote)
       for n in (10, 5000) for vote in (1, 7)),
     *(kind(rows=n, epochs=10) for kind in (SlpFit, MlpFit) for n in (300, 30_000)),
-    *(kind(rows=2000, epochs=20, **shape) for kind in (SlpFit, MlpFit) for shape in _SHAPES),
+    *(kind(rows=2000, epochs=60, **shape) for kind in (SlpFit, MlpFit) for shape in _SHAPES),
     MlpFit(rows=2773, epochs=50, batch=256),
     *(kind(rows=n) for kind in (SlpPredict, MlpPredict, RbfPredict) for n in _SIZES),
     *(kind(rows=30_000, **shape)

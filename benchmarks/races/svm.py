@@ -64,6 +64,10 @@ class LinearSvmFit(SvmFit):
 
 @race
 class SvmSolvers(SvmFit):
+    @peer("lvqsvm qp, tol=1e-8", "lvqsvm", counts=False)
+    def tight(self):
+        return self.fitting(lvqsvm.SVM(tol=1e-8))
+
     @peer("lvqsvm smo", "lvqsvm", counts=False)
     def smo(self):
         return self.fitting(lvqsvm.SVM(solver="smo"))
@@ -80,16 +84,21 @@ class SvmPredict(PredictRace):
     kernel: str = "rbf"
     method: str = "predict"
 
+    @property
+    def settings(self):
+        """Values for each pair can be compared; those for each class jump by whole votes."""
+        return {"kernel": self.kernel, "decision_function_shape": "ovo"}
+
     def ours(self):
-        return self.predicting(lvqsvm.SVM(kernel=self.kernel), self.method)
+        return self.predicting(lvqsvm.SVM(**self.settings), self.method)
 
     @peer(*INTELEX)
     def intelex(self):
-        return self.predicting(intel_svc(self.threads, kernel=self.kernel), self.method)
+        return self.predicting(intel_svc(self.threads, **self.settings), self.method)
 
     @peer("scikit-learn")
     def scikit_learn(self):
-        return self.predicting(stock_svc(kernel=self.kernel), self.method)
+        return self.predicting(stock_svc(**self.settings), self.method)
 
     def agreement(self, ours, theirs):
         if self.method == "predict":

@@ -24,7 +24,7 @@ def data_folder():
 
 @race
 class TableRace(Race):
-    """`source` is "simulated" (from Table 1), "blobs" (any shape) or a real table, standardised."""
+    """`source` is "simulated" (from Table 1), "blobs", "noise" or a real table, standardised."""
 
     source: str = "simulated"
     features: int = 10
@@ -37,6 +37,9 @@ class TableRace(Race):
             X, y = simulate_workload(rows, seed)
         elif self.source == "blobs":
             X, y = _blobs(rows, self.features, self.classes, seed)
+        elif self.source == "noise":
+            rng = np.random.default_rng(seed)
+            X, y = rng.standard_normal((rows, self.features)), (rng.random(rows) < 0.3).astype(int)
         else:
             X, y = _real(self.source, rows)
         labels = np.strings.add("class ", y.astype(str)) if self.strings else y

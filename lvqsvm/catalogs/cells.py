@@ -3,21 +3,31 @@
 A column of such cells has the note ``cells``: "number" if its file says so, and otherwise "any".
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lvqsvm.catalogs.arrays import plain
+from lvqsvm.catalogs.arrays import plain, text_bytes
 from lvqsvm.catalogs.catalog import Catalog, described, note
+from lvqsvm.kernels.threads import for_rows
 
 NUMBER = r"^[+-]?((\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
+_NANOSECONDS_A_CELL = 30
 _INTEGER = r"^[+-]?\d+$"
 _NO_VALUE = r"^(?i:[+-]?nan|na|#?n/a|null|none|-+|\.+|\?|#(div/0|value|num|ref)!)$"
 _ONLY_WORDS = pa.large_string()  # such as "none": gaps among numbers, but alone they are text
 # What a spreadsheet would run. -00 30 00 and +27:43:03 are not formulas, and stay as they are.
 FORMULA = r"('*(?:[=@].|[+-].*[(|!]))"
+
+
+def map_columns(function: Callable[[Any], Any], columns: Sequence[Any]) -> list[Any]:
+    """`function` of each column, on all threads: Arrow releases the GIL."""
+    cost = _NANOSECONDS_A_CELL * len(columns[0]) if columns else 0
+    parts = for_rows(lambda a, b: list(map(function, columns[a:b])), len(columns), cost, multiple=1)
+    return [result for part in parts for result in part]
 
 
 def only(column: pa.Array, wanted: pa.Array) -> pa.Array:
@@ -65,8 +75,21 @@ def _all_match(column: pa.Array, pattern: str) -> bool:
     )
 
 
+def _decimals(column: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """The usual case, settled with no pattern: clean numbers, and a decimal point among them."""
+    pieces = getattr(column, "chunks", [column])
+    if any(ord(".") in text_bytes(piece)[0] for piece in pieces):
+        with suppress(pa.ArrowInvalid):
+            return column.cast(pa.float64())
+    return None
+
+
 def _kind(column: pa.Array, declared: bool) -> pa.DataType:
     """The type that holds all these cells; null if all are empty."""
+    if _decimals(column) is not None:
+        return pa.float64()
+    if not _all_match(_respelled(column[:64]), NUMBER):
+        return pa.string()
     cells = _respelled(column)
     if cells.null_count == len(cells):
         return pa.null() if declared or _all_match(column, "^(?i:nan)$") else _ONLY_WORDS
@@ -116,6 +139,10 @@ def typed_catalog(catalog: Catalog, names: Iterable[str] | None = None) -> Catal
 
 def typed(rows: pa.Table) -> pa.Table:
     """`typed_catalog` for rows in memory."""
+    cells = [number for number, field in enumerate(rows.schema) if note(field, "cells")]
+    for number, floats in zip(cells, map_columns(_decimals, [rows[n] for n in cells]), strict=True):
+        if floats is not None:
+            rows = rows.set_column(number, settled(rows.field(number), floats.type), floats)
     return typed_catalog(Catalog.in_memory(rows)).load()
 
 

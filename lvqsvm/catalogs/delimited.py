@@ -15,9 +15,10 @@ import pyarrow.csv
 
 from lvqsvm.catalogs.arrays import is_number, plain, text_bytes
 from lvqsvm.catalogs.catalog import Catalog, batch_rows, choose_table, extension, open_file
-from lvqsvm.catalogs.cells import FORMULA, as_text, trimmed
+from lvqsvm.catalogs.cells import FORMULA, as_text, map_columns, trimmed
 from lvqsvm.catalogs.layout import COMMA_NUMBER, Layout, find_layout, split
 from lvqsvm.errors import InputError
+from lvqsvm.kernels.threads import thread_count
 
 MAX_LINE = 1 << 20
 
@@ -124,7 +125,9 @@ def _regular_rows(text: str, layout: Layout) -> list[pa.Array]:
         rows = pyarrow.csv.read_csv(
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(
-                column_names=layout.schema.names, block_size=len(data) + 1, use_threads=False
+                column_names=layout.schema.names,
+                block_size=len(data) + 1 if b'"' in data else MAX_LINE,  # no cut inside quotes
+                use_threads=thread_count() > 1 and len(data) > MAX_LINE,
             ),
             pyarrow.csv.ParseOptions(delimiter=layout.separator),
             pyarrow.csv.ConvertOptions(
@@ -187,7 +190,7 @@ def write_delimited(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBa
     parts = (batch.slice(n, step) for batch in batches for n in range(0, len(batch), step))
     with open_file(path, "wb") as file:
         for columns in itertools.chain([header], (part.columns for part in parts)):
-            cells = [_written(column, separator) for column in columns]
+            cells = map_columns(functools.partial(_written, separator=separator), columns)
             lines = pc.binary_join_element_wise(*cells, separator, null_handling="replace")
             if all(cell.null_count for cell in cells):  # a row of nothing would be skipped
                 lines = pc.replace_substring_regex(lines, f"^({separator}*)$", r"nan\1")

@@ -5,6 +5,7 @@ import dataclasses
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -113,8 +114,8 @@ def _has_decimal_comma(rows: list[list[str]], separator: str) -> bool:
 
 def find_layout(path: Path, lines: list[str]) -> Layout:
     """The layout of a table that starts with these lines."""
-    filled = [n for n, line in enumerate(lines) if line.strip(' \t\n,;|"')]
-    body = [n for n in filled if not lines[n].startswith(("#", "sep="))][:_SAMPLE_ROWS]
+    filled = (n for n, line in enumerate(lines) if line.strip(' \t\n,;|"'))
+    body = list(islice((n for n in filled if not lines[n].startswith(("#", "sep="))), _SAMPLE_ROWS))
     if not body:
         raise InputError(f"{path} is empty: it needs a header row that names the columns.")
     separator, width = _separator([lines[n] for n in body])
@@ -126,7 +127,7 @@ def find_layout(path: Path, lines: list[str]) -> Layout:
     rows = {n: row if any(row[width:]) else row[:width] for n, row in rows.items()}
     first = next((n for n in body if _could_be_header(rows[n], width)), body[0])
     below = [rows[n] for n in body if n > first]
-    comments = [lines[n] for n in filled if n < first and lines[n].startswith("#")]
+    comments = [line for line in lines[:first] if line.startswith("#")]
     declared = _declared_columns(comments)
     commented = _cells(comments[-1], separator) if comments else []
     if commented[:1] == ["#"] and len(commented) > width:

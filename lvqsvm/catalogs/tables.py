@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from astropy import units
 from astropy.table import Column, MaskedColumn, Table
 
 from lvqsvm.catalogs.arrays import Array, from_numbers, is_number, nulls, plain, text_bytes, values
 from lvqsvm.catalogs.catalog import described, note
-from lvqsvm.catalogs.cells import as_text, trimmed
+from lvqsvm.catalogs.cells import as_text, map_columns, trimmed
 
 # Fixed-width text gives every row the room of the longest. Past this, rows are Python strings.
 _WIDEST_FIXED = 256
@@ -36,6 +37,8 @@ def arrow_column(data: Array, missing: Array) -> pa.Array:
         return from_numbers(data, missing)
     if data.dtype.kind in "SU":
         native = np.ascontiguousarray(data, data.dtype.newbyteorder("="))
+        if data.dtype.kind == "U" and (points := native.view(np.uint32)).max(initial=0) < 128:
+            native = points.astype(np.uint8).view(f"S{native.itemsize // 4}")  # far quicker
         return trimmed(as_text(pa.array(native, mask=missing)))
     if data.dtype.kind == "M":
         return pa.array(data, mask=missing)
@@ -63,10 +66,7 @@ def from_astropy(table: Table) -> pa.Table:
 
 def fixed_width(column: pa.Array, width: int) -> Array:
     """Text without nulls as NumPy bytes of this width."""
-    data, offsets = text_bytes(column)
-    cells = np.zeros((len(column), width), np.uint8)
-    cells[np.arange(width) < np.diff(offsets)[:, None]] = data
-    return cells.view(f"S{width}")[:, 0]
+    return text_bytes(pc.ascii_rpad(column, width, "\0"))[0].view(f"S{width}")
 
 
 def numpy_column(column: pa.Array) -> tuple[Array, Array]:
@@ -94,8 +94,8 @@ def numpy_column(column: pa.Array) -> tuple[Array, Array]:
 
 def to_astropy(rows: pa.Table) -> Table:
     columns = []
-    for field, column in zip(rows.schema, rows.columns, strict=True):
-        data, mask = numpy_column(plain(column))
+    arrays = map_columns(lambda column: numpy_column(plain(column)), rows.columns)
+    for field, (data, mask) in zip(rows.schema, arrays, strict=True):
         details = {
             "name": field.name,
             "unit": parse_unit(unit) if (unit := note(field, "unit")) else None,
@@ -104,7 +104,7 @@ def to_astropy(rows: pa.Table) -> Table:
         }
         fill = {"f": np.nan, "U": "", "O": ""}.get(data.dtype.kind)
         columns.append(
-            MaskedColumn(data, mask=mask, fill_value=fill, **details)
+            MaskedColumn(data, mask=mask, fill_value=fill, copy=False, **details)
             if mask.any()
             else Column(data, **details)
         )

@@ -1,5 +1,7 @@
 """The ``lvqsvm`` command. Command modules import their work lazily, so ``--help`` is quick."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -74,6 +76,9 @@ def _fail(message: str) -> NoReturn:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A user's mistake gets one sentence and exit status 2."""
+    if arguments is None:  # the process is ours: collecting cycles would take a tenth of its time
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     try:
         with plain_messages():
             app(arguments, prog_name="lvqsvm")

@@ -63,7 +63,6 @@ class KernelCache(caching.NullCache):
             yield _FOLDER / "__pycache__"  # filled by `lvqsvm warmup`, perhaps read-only since
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
         name = self._file_name(signature, context.codegen())
         for folder in self._readable_folders():
             with contextlib.suppress(OSError):

@@ -258,7 +258,7 @@ class Expression(Model):
         else:
             raise InputError(f"The column {name!r} holds text, where numbers are needed.")
         mask = np.ma.getmask(column)
-        return np.where(mask, blank, values) if mask.any() else values
+        return np.where(mask, blank, values) if mask is not np.ma.nomask else values
 
 
 def parse(

@@ -36,6 +36,8 @@ def _steps() -> Iterator[Callable[[], None]]:
             _classifiers(), (two_classes, two_classes + (X[:, 0] > 1))
         ):
             yield functools.partial(_classify, estimator, rows, y)
+        wide = np.tile(rows, 10)  # the SVM keeps kernel values of these
+        yield functools.partial(_classify, lvqsvm.SVM(), wide, two_classes)
         yield functools.partial(_regress, rows)
         yield functools.partial(_filter, rows)
         yield functools.partial(_classify_spectra, dtype)

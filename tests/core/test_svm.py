@@ -264,3 +264,15 @@ def test_newton_systems_match_numpy(rng, sizes):
         H = naive.kernel_matrix(X[part], X[part], "rbf", 0.5) + np.diag(diagonal[part])
         assert_allclose(H @ x[part] + y[block], given[part], atol=1e-10)
         assert x[part].sum() == pytest.approx(sums[block])
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_a_class_drowned_in_another_takes_few_iterations(rng, kernel):
+    """Nearly every row then lies on the margin, and the dual is flat."""
+    X, y = rng.normal(size=(3000, 2)), (rng.random(3000) < 0.2).astype(int)
+    svm = SVM(kernel=kernel, gamma=0.5).fit(X, y)
+    objective, violation, _ = recomputed(svm, X, y, 1, name=kernel, gamma=0.5)
+    libsvm = recomputed(SVC(kernel=kernel, gamma=0.5).fit(X, y), X, y, 1, name=kernel, gamma=0.5)
+    assert violation <= 1e-3
+    assert objective >= libsvm[0] * (1 - 1e-6)
+    assert 0 < svm.n_qp_iter_ < 50

@@ -6,6 +6,7 @@ The unknown is the step x from the current multipliers. One call solves a block 
     such that  sum(x) = 0 in each block,  and  low - beta <= x <= high - beta.
 
 A kernel that is not convex gets a proximal term, rho |x|^2 / 2, just large enough to make it so.
+A `damped` QP gets one too, which keeps it from following directions that are all but flat.
 """
 
 import functools
@@ -20,6 +21,7 @@ from lvqsvm.kernels.arrays import Array
 
 _WARM_ITERATIONS, _COLD_ITERATIONS = 20, 80
 _COLD_VIOLATION = 0.02
+_DAMPING = 1e-2
 
 
 def import_cvxopt() -> Any:
@@ -51,7 +53,7 @@ def snap(beta: Array, low: Array, high: Array, multipliers: Array, units: Array)
 class BlockQP:
     """The QP over `positions`, sorted, of a batch whose problems have the given biases."""
 
-    def __init__(self, batch: DualBatch, positions: Array, bias: Array) -> None:
+    def __init__(self, batch: DualBatch, positions: Array, bias: Array, damped: bool) -> None:
         counts = np.diff(positions.searchsorted(batch.starts))
         self.batch, self.positions, self.sizes = batch, positions, counts[counts > 0]
         self.bounds, rows = np.append(0, self.sizes.cumsum()), batch.rows[positions]
@@ -64,6 +66,8 @@ class BlockQP:
         self.system, self.proximal = NewtonSystem(blocks, scales), np.zeros(len(rows))
         if not batch.source.is_convex:
             self.proximal = self.system.convexifying_ridges().repeat(self.sizes)
+        if damped:
+            self.proximal += _DAMPING / self.units
 
     def _sums(self, values: Array) -> Array:
         return np.add.reduceat(values, self.bounds[:-1])

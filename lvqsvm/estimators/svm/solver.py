@@ -1,19 +1,21 @@
 """The default solver: screen, hand cvxopt the undecided multipliers, check every row, repeat."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
-from lvqsvm.estimators.svm.dual import DualBatch, Survey
+from lvqsvm.estimators.svm.dual import DualBatch
 from lvqsvm.estimators.svm.linear_screen import linear_screen, suits_newton
 from lvqsvm.estimators.svm.qp import BlockQP, iteration_cost
 from lvqsvm.estimators.svm.screen import screen
 from lvqsvm.estimators.svm.source import too_large
+from lvqsvm.estimators.svm.undecided import Undecided
 from lvqsvm.kernels.arrays import Array
 
 _SCREEN_GOAL = 1e-3
 _SCREENS, _SLIPPAGE = 3, 3.0
+_DEEPER, _DEEPER_SHARE, _CHEAP_NANOSECONDS = 5, 2, 1e7
 _SMALLEST_BLOCK = 256
 _SMALL_BATCH, _SMALL_BATCH_GOAL = 256, 1e-10
 """So few rows are solved almost exactly, whatever `tol` is: it costs next to nothing."""
@@ -59,37 +61,56 @@ class Solver:
             goals = np.where(unsolved, np.maximum(wanted, reachable), np.inf)
 
     def _screen(self, batch: DualBatch, goals: Array, number: int) -> bool:
-        """True if SMO met its goals, given about the time that cvxopt would need without it."""
+        """True if the goals were met, given about the time that cvxopt would need without SMO."""
         if number == 0 and self.uses_qp and suits_newton(batch):
             linear_screen(batch, _SCREEN_GOAL / 2)
-            return False
+            return bool((batch.survey().violation < goals).all())
         passes = float(batch.sizes @ batch.sizes) * batch.source.pair_cost
         budget = 5 * (passes + iteration_cost(np.minimum(batch.sizes, self.largest_block)))
         budget *= 1 if self.uses_qp else 4 + number
+        met = self._screen_to(batch, goals, budget)
+        if met and self.uses_qp and number == 0 and self._is_crowded(batch):
+            # SMO is the cheaper way to decide more. If it is cut short, it has to settle again.
+            budget = max(_DEEPER_SHARE * batch.effort.nanoseconds, _CHEAP_NANOSECONDS)
+            if not self._screen_to(batch, goals / _DEEPER, budget):
+                met = self._screen_to(batch, goals, 2 * budget)
+        return met
+
+    def _screen_to(self, batch: DualBatch, goals: Array, budget: float) -> bool:
         for _ in range(_SCREENS):  # rows that shrinking set aside may have come back into play
             met = screen(batch, goals, budget, self.largest_block, self.report)
             if not met or (batch.survey().violation < _SLIPPAGE * goals).all():
                 break
         return met
 
+    def _is_crowded(self, batch: DualBatch) -> bool:
+        """Whether one QP over the undecided multipliers would be dear."""
+        undecided = Undecided(batch, np.ones(len(batch.sizes), bool), 0)
+        return undecided.is_flat or undecided.counts.max() > self._block_size(undecided, 0)
+
+    def _block_size(self, undecided: Undecided, number: int) -> int:
+        """After a good screen, blocks are kept small enough that cvxopt costs no more than it."""
+        spent = undecided.batch.effort.nanoseconds
+        affordable = (150 / 4 * spent * 2**number / undecided.counts.sum()) ** 0.5
+        return int(min(self.largest_block, max(_SMALLEST_BLOCK, affordable)))
+
     def _sweep(
         self, batch: DualBatch, unsolved: Array, aim: float, number: int, screened: bool
     ) -> bool:
         """Have cvxopt solve for the undecided multipliers; True if it could take them whole."""
-        survey, floor = batch.survey(), _resolvable(batch).max()
-        violation = survey.violation[unsolved].max()
-        positions = _undecided(batch, survey, unsolved, number)
-        counts, size = np.diff(positions.searchsorted(batch.starts)), self.largest_block
-        if screened:
-            # After a good screen, blocks are kept small enough that cvxopt costs no more than it.
-            affordable = (150 / 4 * batch.effort.nanoseconds * 2**number / counts.sum()) ** 0.5
-            size = int(min(size, max(_SMALLEST_BLOCK, affordable)))
+        undecided, floor = Undecided(batch, unsolved, number), _resolvable(batch).max()
+        violation = undecided.survey.violation[unsolved].max()
+        # On a flat objective, an exact solution lies far off, gains nothing and takes long.
+        damped = undecided.is_flat and violation < _SLIPPAGE * self.tol
+        if damped:
+            undecided.keep_free()
+        size = self._block_size(undecided, number) if screened else self.largest_block
         accuracy = max(aim / 10 ** min(number + 1, 4), 1e-12)
-        for block in _blocks(positions, counts, size, number):
+        for block in undecided.blocks(size):
             if self.report(batch.survey().violation.max()):
                 break
-            BlockQP(batch, block, survey.bias).improve(violation, accuracy, floor)
-        return bool(counts.max() <= size and batch.source.is_convex)
+            BlockQP(batch, block, undecided.survey.bias, damped).improve(violation, accuracy, floor)
+        return bool(undecided.counts.max() <= size and batch.source.is_convex and not damped)
 
 
 class _StallWatch:
@@ -115,31 +136,3 @@ def _resolvable(batch: DualBatch) -> Array:
     if not floors.max() < _HOPELESS_ROUNDING:
         raise too_large()
     return floors
-
-
-def _undecided(batch: DualBatch, survey: Survey, wanted: Array, number: int) -> Array:
-    """The free multipliers of the `wanted` problems, and those at a bound that may leave it."""
-    rises, falls = batch.beta < batch.high, batch.beta > batch.low
-    margins = batch.residual - batch.spread(survey.bias)
-    margins = np.where(rises & falls, -np.inf, np.where(rises, -margins, margins))
-    margins[survey.extremes] = -np.inf  # with these two, a block has room to move both ways
-    reach = np.where(wanted, survey.violation * (1 + number), -np.inf)
-    chosen = margins < batch.spread(reach)
-    limits = (survey.n_free + np.maximum(survey.n_free, 256) * 1.5 ** min(number, 8)).astype(int)
-    for p in (batch.sums(chosen.astype(int)) > limits).nonzero()[0]:
-        part = slice(batch.starts[p], batch.starts[p + 1])
-        chosen[part][margins[part].argpartition(limits[p])[limits[p] :]] = False
-    return chosen.nonzero()[0]
-
-
-def _blocks(positions: Array, counts: Array, size: int, seed: int) -> Iterator[Array]:
-    """Deal each problem's positions into blocks of at most `size`, differently for each seed."""
-    n_blocks = -(-counts // size)
-    if n_blocks.max() == 1:
-        yield positions
-        return
-    problems = np.arange(len(counts)).repeat(counts)
-    order = np.lexsort((np.random.default_rng(seed).random(len(positions)), problems))
-    turns = np.argsort(order) % n_blocks[problems]
-    for turn in range(n_blocks.max()):
-        yield positions[turns == turn]
