@@ -4,6 +4,7 @@ import csv
 import functools
 import io
 import itertools
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -24,6 +25,9 @@ MAX_LINE = 1 << 20
 
 _BLOCK = 1 << 22
 _TABLE_MARK = "#Table"
+_FOOTER = re.compile(
+    r"""(?im)^("?(?:(?:grand )?totals?|sum):?"?[,;|\t ].*|```)(?:\n[,;|\t ]*)*+\Z"""
+)
 
 
 def open_text(path: Path) -> TextIO:
@@ -86,7 +90,8 @@ def _blocks(path: Path, first_line: int, marked: bool) -> Iterator[str]:
     with open_text(path) as file:
         for _ in itertools.islice(file, first_line):
             pass
-        while text := _whole_lines(path, file, _BLOCK):
+        following = _whole_lines(path, file, _BLOCK)
+        while text := following:
             if '"' in text and text.count('"') % 2:  # a quoted cell may go on past the line's end
                 more = []
                 for line in itertools.islice(file, 1000):
@@ -95,6 +100,8 @@ def _blocks(path: Path, first_line: int, marked: bool) -> Iterator[str]:
                         break
                 text += "".join(more)
             text, mark, _ = f"\n{text}".partition(f"\n{_TABLE_MARK}") if marked else (text, "", "")
+            if not (following := _whole_lines(path, file, _BLOCK)):
+                text = _without_footer(path, text)
             if text := text.strip("\n"):
                 yield text
             if mark:
@@ -116,6 +123,17 @@ def _parse(path: Path, text: str, layout: Layout) -> pa.RecordBatch:
     if all(column.null_count for column in columns):  # a spreadsheet's empty rows
         batch = batch.filter(functools.reduce(pc.or_, map(pc.is_valid, columns)))
     return batch
+
+
+def _without_footer(path: Path, text: str) -> str:
+    """The file's last lines, less a spreadsheet's row of totals or a Markdown fence."""
+    footer = _FOOTER.search(text, max(0, len(text) - (1 << 14)))
+    if not footer:
+        return text
+    warnings.warn(
+        f"{path}: the last row is no source, and is left out: {footer[1][:60]!r}.", stacklevel=2
+    )
+    return text[: footer.start()]
 
 
 def _regular_rows(text: str, layout: Layout) -> list[pa.Array]:

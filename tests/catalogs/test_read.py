@@ -253,3 +253,16 @@ def test_a_folder_is_one_catalogue_in_natural_order(tmp_path):
 def test_partition_keys_come_back_as_columns(tmp_path):
     pq.write_to_dataset(pa.table({"x": [1, 2], "zone": [10, 9]}), tmp_path, ["zone"])
     assert cells(read_catalog(tmp_path)) == {"x": [2, 1], "zone": [9, 10]}
+
+
+@pytest.mark.parametrize("footer", ["Total,3.5", '"Grand total:",3.5\n,\n', "SUM,3.5\n", "```\n"])
+def test_a_footer_is_no_source(tmp_path, footer):
+    (tmp_path / "sheet.csv").write_text(f"id,CR\n1,1.5\n2,2\n{footer}")
+    with pytest.warns(UserWarning, match="last row is no source"):
+        table = read_catalog(tmp_path / "sheet.csv")
+    assert table["id"].tolist() == [1, 2] and table["CR"].tolist() == [1.5, 2]
+
+
+def test_a_source_whose_name_starts_like_a_total_is_kept(tmp_path):
+    (tmp_path / "sheet.csv").write_text("name,CR\nTotal,1.5\nSUMSS J0012,2\n")
+    assert len(read_catalog(tmp_path / "sheet.csv")) == 2
