@@ -10,14 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from lvqsvm.catalogs.arrays import Array, from_codes, from_numbers, is_text, numbers, plain
-from lvqsvm.catalogs.catalog import Catalog, described
+from lvqsvm.catalogs.catalog import Catalog, described, note
 from lvqsvm.catalogs.joining import Added, write_joined
 from lvqsvm.catalogs.reading import common_schema, conformed
 from lvqsvm.catalogs.search import Matches, Radius, Runner, Side, search
 from lvqsvm.catalogs.writing import check_output
 from lvqsvm.errors import InputError
 from lvqsvm.models.expression import Expression, parse
-from lvqsvm.models.inputs import InputColumn, equals_code
+from lvqsvm.models.inputs import InputColumn, equals_code, photometry_of
 from lvqsvm.models.names import find_name, matches
 from lvqsvm.models.tables import spared_names
 
@@ -59,10 +59,13 @@ def _recipes(known: Known) -> dict[str, str | Expression]:
     }
 
 
-def _measured(name: str, column: pa.ChunkedArray) -> Array:
-    """Arithmetic would hide a code such as -99 from everything that looks for it later."""
-    values = numbers(column)
-    return np.where(equals_code(values, InputColumn.unseen(name).codes), np.nan, values)
+def _measured(rows: pa.Table, name: str) -> Array:
+    """Arithmetic would hide a -99, or a magnitude of 0, from all that looks for it later."""
+    values, unit = numbers(rows[name]), note(rows.field(name), "unit")
+    codes = InputColumn.unseen(name).codes
+    if photometry_of([name], unit, np.unique(values[np.abs(values) < 90])):
+        codes += (0.0, 99.0, -9.0, -9.9, -9.99, -9.999)
+    return np.where(equals_code(values, codes), np.nan, values)
 
 
 def _brought(rows: pa.Table, recipes: Mapping[str, str | Expression], source: Catalog) -> Catalog:
@@ -75,7 +78,7 @@ def _brought(rows: pa.Table, recipes: Mapping[str, str | Expression], source: Ca
                 field = field.with_metadata({b"cells": b"any"} | (field.metadata or {}))
             fields.append(field)
         else:
-            values = recipe.evaluate({own: _measured(own, rows[own]) for own in recipe.names})
+            values = recipe.evaluate({own: _measured(rows, own) for own in recipe.names})
             fields.append(pa.field(name, pa.float64()))
             values = np.broadcast_to(values, len(rows))
             columns.append(from_numbers(values, ~np.isfinite(values)))

@@ -79,7 +79,12 @@ def label(
         )
     matching.warn_skipped(catalog, max(tally.n_bad[0] for tally in tallies))
     rows = []
-    for each, tally in zip(knowns, tallies, strict=True):
+    for each, tally, condition in zip(knowns, tallies, conditions, strict=True):
+        if condition and not tally.matched:
+            common.warn(
+                f"Nothing in {each.name} matches under --where {' and '.join(condition)!r}; "
+                "text must agree exactly, in letter case too."
+            )
         matching.warn_skipped(each.name, tally.n_bad[1])
         rows.append([each.name, each.label, tally.matched, f"{tally.chance:.1f}", tally.labelled])
     common.print_table(["known", "class", "matched", "by chance", "labelled"], rows)

@@ -43,19 +43,23 @@ def nicknames(argument: str) -> set[str]:
 def for_each(
     option: str, items: Iterable[str] | None, catalogs: Sequence[set[str]], bare: bool = False
 ) -> list[list[str]]:
-    """The values of FILE=VALUE or FILE:VALUE for each catalogue. A `bare` VALUE is for all."""
+    """The values of FILE=VALUE or FILE:VALUE for each catalogue.
+
+    A `bare` VALUE is for all. Otherwise the FILE can be left out only if there is just one.
+    """
     values: list[list[str]] = [[] for _ in catalogs]
     names = sorted(set().union(*catalogs), key=len, reverse=True)
     for item in items or ():
         if found := re.match(rf"(?s)({'|'.join(map(re.escape, names))})\s*[=:]\s*(.+)", item):
             for own, known_as in zip(values, catalogs, strict=True):
                 own += [found[2]] * (found[1] in known_as)
-        elif bare and "=" not in item:
+        elif "=" not in item if bare else len(catalogs) == 1:
             for own in values:
                 own.insert(0, item)
         else:
+            example = f"{min(catalogs[-1], key=len)}{'=' if bare else ':'}..."
             raise InputError(
-                f"{option} {item!r} must start with the name of one of the files and = or :."
+                f"{option} {item!r} names none of the files: start it as in {example!r}."
             )
     return values
 

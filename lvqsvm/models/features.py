@@ -95,7 +95,8 @@ class FeatureSet(Model):
             if source != column.name and column.name not in own:
                 log.info("Reading %s from the column %s.", column.name, source)
             factor = column.unit_factor(units.get(source), f"{source!r} of {where}", parse_unit)
-            bindings.append(_Binding(column, source, factor, (*column.codes, *codes[column.name])))
+            usual = column.codes_in(factor)
+            bindings.append(_Binding(column, source, factor, (*usual, *codes[column.name])))
         return FeatureReader(self, tuple(bindings))
 
 

@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import math
+import re
 import sys
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
@@ -26,9 +27,9 @@ ALIASES = {
     "B": ("Bmag", "B-Mag", "b_m_opt"),
     "V": ("Vmag", "V-Mag"),
     "R": ("Rmag",),
-    "J": ("Jmag", "J-Mag", "j_m", "j_m_2mass"),
-    "H": ("Hmag", "H-Mag", "h_m", "h_m_2mass"),
-    "Ks": ("Ksmag", "Kmag", "K-Mag", "k_m", "k_m_2mass", "K"),
+    "J": ("Jmag", "J-Mag", "J_mag", "j_m", "j_m_2mass"),
+    "H": ("Hmag", "H-Mag", "H_mag", "h_m", "h_m_2mass"),
+    "Ks": ("Ksmag", "Kmag", "K-Mag", "Ks_mag", "K_mag", "k_m", "k_m_2mass", "K"),
 }
 """What VizieR, IRSA and HEASARC call the columns of Zhang & Zhao (2004)."""
 
@@ -37,6 +38,8 @@ _FRACTIONS = (9.99, 9.999, 9.9999, 99.9, 99.99, 99.999, 99.9999, 999.9, 999.99, 
 _NEGATIVES = (-9.0, -9.9, -32768.0, *(-code for code in (*NINES, *_FRACTIONS)))
 USUAL_CODES = (*NINES, *_FRACTIONS, *_NEGATIVES, 1e20, -1e20, 1e30, -1e30)
 """What catalogues write for no measurement."""
+
+_BANDS = r"[ubvgrizyjhk]|ks|bp|rp|[bv]t|w[1-4]|[nf]uv"
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -84,6 +87,18 @@ class InputColumn(Model):
             photometry="",
         )
 
+    def codes_in(self, factor: float) -> list[float]:
+        """The codes of a column whose values take `factor` to reach the unit of training.
+
+        99 is no count rate in ct/s, but in ct/ks the column ranges that far, and it is one.
+        """
+        low, high = self.usual
+        return [
+            code
+            for code in self.codes
+            if code not in USUAL_CODES or low <= code <= high or not low <= code * factor <= high
+        ]
+
     def unit_factor(self, unit: Any, what: str, parse_unit: Callable[[str], Any] | None) -> float:
         """What takes values of the column `what` from `unit` to the unit of training."""
         spelled = unit_text(unit)
@@ -118,6 +133,20 @@ def equals_code(values: Array, codes: Sequence[float]) -> Array:
     return found
 
 
+def photometry_of(names: Sequence[str], unit: str, distinct: Array) -> str:
+    """Which group of bands a column of magnitudes belongs to; empty if it holds anything else.
+
+    Colours and errors have the same unit and like names, but 0 is an ordinary value for them:
+    their typical size tells them apart.
+    """
+    parts = [part for name in names for part in re.split(r"[\W_]|mag", name.lower()) if part]
+    bands = [part for part in parts if re.fullmatch(_BANDS, part)]
+    named = bands or any("mag" in text.lower() for text in (unit, *names))
+    if not (named and (distinct % 1).any() and 3 < np.median(distinct) < 35):
+        return ""
+    return "infrared" if set(bands) & {"j", "h", "k", "ks"} else "optical"
+
+
 def _answering(
     spellings: Sequence[str], aliases: Sequence[str], names: Collection[str]
 ) -> list[str]:
@@ -145,7 +174,9 @@ def locate(
         raise InputError(
             f"{where} has no column {name!r}: if {likely!r} is it, add --column {name}={likely}."
         )
+    # Another of the paper's columns is no misspelling: ext does not stand in for extl.
+    others = [other for other in names if name not in ALIASES or other not in ALIASES]
     raise InputError(
-        f"{where} has no column {name!r}, and no --column {name}=... names it: "
-        f"{suggestion(name, names)}"
+        f"{where} has no column {name!r}, so name it with --column {name}=COLUMN: "
+        f"{suggestion(name, others or names)}"
     )

@@ -23,7 +23,7 @@ def matches(name: str, names: Collection[str]) -> list[str]:
 def suggestion(name: str, names: Collection[str]) -> str:
     """The end of a sentence about a name that is not there: the nearest, or else the first few."""
     by_fold = {other.casefold(): other for other in names}
-    for nearest in difflib.get_close_matches(name.casefold()[:100], by_fold, n=1):
+    for nearest in difflib.get_close_matches(name.casefold()[:100], by_fold, n=1, cutoff=0.65):
         return f"did you mean {by_fold[nearest]!r}?"
     more = ", ..." if len(names) > _MAX_LISTED else "."
     return f"choose from {', '.join(list(names)[:_MAX_LISTED]) or 'none'}{more}"

@@ -4,16 +4,14 @@ The statistics are of a column's *different* values. A code then counts once how
 hold it, and so does a real value that most rows share, such as an extent of 0.
 """
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from lvqsvm.kernels.arrays import Array
-from lvqsvm.models.inputs import NINES, USUAL_CODES, InputColumn, equals_code
+from lvqsvm.models.inputs import NINES, USUAL_CODES, InputColumn, equals_code, photometry_of
 
 _MANY_VALUES = 12  # with fewer different ones, a column is a list of categories with no tail
-_BANDS = r"[ubvgrizyjhk]|ks|bp|rp|[bv]t|w[1-4]|[nf]uv"
 
 
 def settle(
@@ -30,7 +28,7 @@ def settle(
     kept = np.isfinite(values) & ~equals_code(values, declared)
     values, classes = values[kept].astype(np.float64), classes[kept]
     distinct, counts = np.unique(values, return_counts=True)
-    photometry = _photometry((name, source), unit, distinct)
+    photometry = photometry_of((name, source), unit, distinct)
     suspects = [*USUAL_CODES, *([0.0] if photometry else [])]
 
     real = distinct[~equals_code(distinct, [*suspects, -1.0])]
@@ -95,17 +93,3 @@ def _is_spike(code: float, distinct: Array, counts: Array) -> bool:
     near = slice(max(place - 6, 0), place + 6)
     hit = equals_code(distinct[near], [code])
     return bool(counts[near][hit].sum() >= 5 * counts[near][~hit].max())
-
-
-def _photometry(names: Sequence[str], unit: str, distinct: Array) -> str:
-    """Which group of bands a column of magnitudes belongs to; empty if it holds anything else.
-
-    Colours and errors have the same unit and like names, but 0 is an ordinary value for them:
-    their typical size tells them apart.
-    """
-    parts = [part for name in names for part in re.split(r"[\W_]|mag", name.lower()) if part]
-    bands = [part for part in parts if re.fullmatch(_BANDS, part)]
-    named = bands or any("mag" in text.lower() for text in (unit, *names))
-    if not (named and (distinct % 1).any() and 3 < np.median(distinct) < 35):
-        return ""
-    return "infrared" if set(bands) & {"j", "h", "k", "ks"} else "optical"

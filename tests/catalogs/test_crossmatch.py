@@ -157,7 +157,7 @@ def test_bad_rows_no_matches_and_no_rows(run_cli, save):
         (["--radius", "3*err arcsec"], "write the radius in arcmin"),
         (["--radius", "3*errr arcmin"], "did you mean 'err'"),
         (["--radius", "1deg", "--radius", "1deg"], "one for each"),
-        (["--radius", "1deg", "--position", "c.fits=ra,dec"], "name of one of the files"),
+        (["--radius", "1deg", "--position", "c.fits=ra,dec"], "names none of the files"),
         (["--radius", "1deg", "--position", "a=ra"], "two columns"),
         (["--radius", "1deg", "--position", "a=ra,big"], "No row of a.fits has a valid position"),
     ],
@@ -235,3 +235,12 @@ def test_label_recovers_the_rosat_samples_quasars(run_cli, data, tmp_path):
     sample = sample[sample["source"] == "sdss_dr3_qso"]
     found = {f"1RXS {name}": j for name, j in table["1RXS", "J"][~table["class"].mask]}
     assert [found[name] for name in sample["name"]] == sample["J"].tolist()
+
+
+def test_a_brought_expression_does_not_hide_a_zero_magnitude(run_cli, tmp_path):
+    known, output = tmp_path / "known.csv", tmp_path / "labelled.csv"
+    known.write_text("ra,dec,kind,u_mag,g_mag\n1,0,Q,18.5,18\n2,0,Q,0,17.5\n3,0,Q,19.25,19\n")
+    command = ("label", known, "--known", f"AGN={known}", "--radius", "1arcsec", "-o", output)
+    run_cli(*command, "--bring", "colour=u_mag-g_mag", "--where", "kind=='Q'")
+    assert read_catalog(output)["colour"].tolist() == [0.5, None, 0.25]
+    assert "letter case" in run_cli(*command, "--where", "kind=='q'", "--overwrite").err
