@@ -32,7 +32,8 @@ Features = Annotated[
     str,
     Option(
         "--features",
-        help='Expressions such as "J-H,J+2.5*log10(CR)", or a set of the paper: 2d, 5d, 10d.',
+        help='Expressions such as "J-H,J+2.5*log10(CR)", a run of columns such as x1..x20, '
+        "or a set of the paper: 2d, 5d, 10d.",
     ),
 ]
 Positive = Annotated[
@@ -58,6 +59,14 @@ SettingPairs = Annotated[
     Option("--set", metavar="NAME=VALUE", help="Set a parameter of the estimator."),
 ]
 
+_FORMS = {
+    "--bring": "FILE:NAME=COLUMN",
+    "--column": "NAME=COLUMN",
+    "--known": "CLASS=FILE",
+    "--missing": "COLUMN=VALUE",
+    "--prior": "CLASS=SHARE",
+}
+
 
 def note(text: str) -> None:
     """Tell the user something that is not a result."""
@@ -80,11 +89,11 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 def split_pairs(option: str, items: Iterable[str] | None) -> list[tuple[str, str]]:
     """The two sides of each NAME=VALUE given to `option`."""
-    pairs = []
+    form, pairs = _FORMS.get(option, "NAME=VALUE"), []
     for item in items or ():
         name, _, value = (part.strip() for part in item.partition("="))
         if not name or not value:
-            raise InputError(f"{option} takes NAME=VALUE, and {item!r} is not of that form.")
+            raise InputError(f"{option} takes {form}, and {item!r} is not of that form.")
         pairs.append((name, value))
     return pairs
 

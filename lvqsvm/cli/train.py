@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 Method = Annotated[str, Option("--method", help="lvq, svm, slp, mlp, rbf or cut.")]
 Tune = Annotated[bool, Option("--tune", help="Choose the main settings by cross-validation.")]
 Balanced = Annotated[bool, Option("--balanced", help="Give every class the same total weight.")]
+Unscaled = Annotated[
+    bool, Option("--unscaled", help="Do not standardise the features, as if they had one unit.")
+]
 Best = Annotated[
     str | None,
     Option("--best", metavar="K|auto", help="Keep the K features that part the classes best."),
@@ -34,6 +37,7 @@ def train(
     settings: common.SettingPairs = None,
     tune: Tune = False,
     balanced: Balanced = False,
+    unscaled: Unscaled = False,
     best: Best = None,
     drop_classes: common.DropClasses = None,
     columns: common.ColumnPairs = None,
@@ -53,7 +57,7 @@ def train(
     from lvqsvm.pipelines.methods import make_estimator
     from lvqsvm.pipelines.sample import prepare_sample
     from lvqsvm.pipelines.source import SourceClassifier
-    from lvqsvm.pipelines.tuning import default_grid
+    from lvqsvm.pipelines.tuning import default_grid, total_variance
 
     estimator = make_estimator(method, chosen, seed)
     prepare = functools.partial(
@@ -71,9 +75,11 @@ def train(
         sample = prepare(_best_features(sample, best, estimator, seed))
     _print_usage(sample)
 
-    grid = default_grid(estimator, len(sample.features.names), chosen) if tune else False
-    pipeline = SourceClassifier(features, estimator, tune=grid, random_state=seed)
-    with common.progress_bar("Tuning and training" if tune else "Training") as update:
+    grid = default_grid(estimator, total_variance(sample.X, not unscaled), chosen) if tune else {}
+    pipeline = SourceClassifier(
+        features, estimator, scale=not unscaled, tune=grid or False, random_state=seed
+    )
+    with common.progress_bar("Tuning and training" if grid else "Training") as update:
         pipeline.fit_sample(sample, update)
     save(pipeline, output)
     _print_outcome(pipeline, output)
@@ -102,6 +108,6 @@ def _print_usage(sample: "Sample") -> None:
 def _print_outcome(pipeline: Any, output: Path) -> None:
     if pipeline.tune:
         found = " ".join(f"{name}={value}" for name, value in pipeline.best_params_.items())
-        stdout.print(f"\nTuning chose {found or 'the settings as they were'}.")
+        stdout.print(f"\nTuning chose {found or 'the defaults'}.")
     print_out_of_fold(pipeline.model_)
     common.note(f"Wrote {output}.")

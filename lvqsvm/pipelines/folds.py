@@ -26,7 +26,8 @@ class Fits:
     ) -> None:
         self.X, self.y, self.seed, self.progress = X, y, seed, progress
         self.classes, self.known, self.sizes = np.unique(y, return_inverse=True, return_counts=True)
-        self.n_folds = min(3 if len(y) > _MANY_ROWS else 5, int(self.sizes.min()))
+        most_folds = 3 if len(y) > _MANY_ROWS else 5
+        self.n_folds = int(self.sizes[self.sizes > 1].min(initial=most_folds))
         self.shares_done = np.zeros(1 + self.n_folds * (1 + n_trials))
         self.n_started = 0
 
@@ -59,9 +60,14 @@ class Fits:
         return min(trials, key=errors)
 
     def _split(self, rows: Array) -> tuple[list[Array], list[Array]]:
+        """Each fit must know every class, so a class's only row is in all of them."""
+        is_lone = self.sizes[self.known[rows]] == 1
+        lone, rows = rows[is_lone], rows[~is_lone]
         splitter = StratifiedKFold(self.n_folds, shuffle=True, random_state=self.seed)
         folds = list(splitter.split(rows, self.known[rows]))
-        return [rows[train] for train, _ in folds], [rows[test] for _, test in folds]
+        tests = [rows[test] for _, test in folds]
+        tests[0] = np.append(tests[0], lone)
+        return [np.append(rows[train], lone) for train, _ in folds], tests
 
     def _held_out(self, partial: list[Any], tests: list[Array], method: str) -> Array:
         """The results for the rows of all `tests`, in the table's order."""

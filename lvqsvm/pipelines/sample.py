@@ -1,6 +1,7 @@
 """From a labelled table to the rows that can be trained on."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -22,6 +23,7 @@ from lvqsvm.pipelines.presets import PRESETS, expand
 
 log = logging.getLogger(__name__)
 
+_MOST_FRACTIONS = 20  # classes can be fractions, as Seyfert 1.5 is, but not so many
 _PAPER_COLUMNS = names_read(parse(text) for text in PRESETS["10d"])
 
 
@@ -75,6 +77,7 @@ def prepare_sample(
 
     if not isinstance(features, FeatureSet):
         features = _settle_features(data, features, label, labels, columns or {}, missing, where)
+    _refuse_measurements(labels, label, where)
     sources = {column.name: column.spellings[0] for column in features.inputs}
     X, flags = features.reader(data.names, {}, sources).read_table(data)
     used = (labels.codes > 0) & ((flags.codes == 0) | (not complete))
@@ -96,6 +99,15 @@ def prepare_sample(
         faults=Words(flags.codes[skipped], flags.words).counts(),
         n_unlabelled=int((labels.codes == 0).sum()),
     )
+
+
+def _refuse_measurements(labels: Words, label: str, where: str) -> None:
+    fractions = [word for word in labels.words if re.fullmatch(r"-?\d*\.\d+(e.*)?", word)]
+    if len(fractions) > _MOST_FRACTIONS:
+        raise InputError(
+            f"The column {label!r} of {where} holds measurements such as {fractions[0]}: "
+            "name the column of classes."
+        )
 
 
 def _as_integers(y: Array, used: Array) -> Array:

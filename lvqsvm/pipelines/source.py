@@ -1,6 +1,7 @@
 """Features, scaling, an estimator and calibrated probabilities, fitted together."""
 
 import dataclasses
+import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from sklearn.model_selection import ParameterGrid
 from lvqsvm.errors import InputError
 from lvqsvm.estimators.base import FrozenClassifier, class_weights
 from lvqsvm.estimators.cut import Cut
+from lvqsvm.kernels.arrays import Array
 from lvqsvm.kernels.threads import one_blas_thread
 from lvqsvm.models.base import freeze
 from lvqsvm.models.calibrated import CalibratedModel
@@ -22,7 +24,9 @@ from lvqsvm.pipelines.folds import Fits, Progress
 from lvqsvm.pipelines.methods import make_estimator
 from lvqsvm.pipelines.sample import Sample, prepare_sample
 from lvqsvm.pipelines.scaling import robust_scaling
-from lvqsvm.pipelines.tuning import Grid, default_grid
+from lvqsvm.pipelines.tuning import Grid, default_grid, total_variance
+
+log = logging.getLogger(__name__)
 
 
 class SourceClassifier(BaseEstimator):
@@ -38,6 +42,8 @@ class SourceClassifier(BaseEstimator):
         Set this class against "other". Without it every label is a class.
     drop_classes : sequence of labels
         Leave out the rows with these labels.
+    scale : bool
+        Standardise the features. Those of one unit, such as LVQ_PAK's, may do better without.
     tune : bool or dict
         Choose settings by cross-validation: the method's main ones, or from lists by name.
     random_state : int
@@ -62,6 +68,7 @@ class SourceClassifier(BaseEstimator):
         *,
         positive: object = None,
         drop_classes: Sequence[object] = (),
+        scale: bool = True,
         tune: bool | Grid = False,
         random_state: int = 0,
     ) -> None:
@@ -69,6 +76,7 @@ class SourceClassifier(BaseEstimator):
         self.estimator = estimator
         self.positive = positive
         self.drop_classes = drop_classes
+        self.scale = scale
         self.tune = tune
         self.random_state = random_state
 
@@ -98,17 +106,16 @@ class SourceClassifier(BaseEstimator):
     def fit_sample(self, sample: Sample, progress: Progress | None = None) -> "SourceClassifier":
         """Train on what `prepare_sample` gave. ``progress(done, total)`` counts the fits."""
         estimator = self._new_estimator(sample)
-        grid = default_grid(estimator, sample.X.shape[1]) if self.tune is True else self.tune
+        grid = self.tune
+        if grid is True:
+            grid = default_grid(estimator, total_variance(sample.X, self.scale))
         trials: list[dict[str, Any]] = [{}, *ParameterGrid(grid)] if grid else []
         offset, scale = robust_scaling(sample.X)
+        if not self.scale:
+            offset, scale = np.zeros_like(offset), np.ones_like(scale)
         X = sample.X if isinstance(estimator, Cut) else (sample.X - offset) / scale
         fits = Fits(X, sample.y, len(trials), self.random_state, progress)
-        if fits.n_folds < 2:
-            lone = fits.classes[fits.sizes.argmin()]
-            raise InputError(
-                f"The class {lone} has one usable row, and training needs two: "
-                f"add rows, or add --drop-class {lone}."
-            )
+        _check_lone_classes(fits.classes, fits.sizes)
 
         with one_blas_thread():
             weights = class_weights(estimator.class_weight, fits.classes, fits.known)
@@ -176,3 +183,19 @@ class SourceClassifier(BaseEstimator):
             wanted = np.array(estimator.features, object).ravel()
             estimator.features = [places.get(feature, feature) for feature in wanted]
         return estimator
+
+
+def _check_lone_classes(classes: Array, sizes: Array) -> None:
+    """A few classes of one row are let through, as LVQ_PAK's own example has one."""
+    lone = classes[sizes == 1].astype(str).tolist()
+    if 2 * len(lone) >= len(classes):
+        raise InputError(
+            f"The class {lone[0]} has one usable row, and training needs two in most classes: "
+            "add rows, or check that the label is the column of classes."
+        )
+    if lone:
+        log.warning(
+            "No fit can leave out the only row of %s, so it flatters the out-of-fold results; "
+            "--drop-class removes a class.",
+            " or ".join(lone),
+        )

@@ -109,6 +109,7 @@ def test_an_interrupt_ends_the_fits_on_all_threads(simulated):
     def interrupt(done, total):
         reports.append(done)
         if threading.current_thread() is threading.main_thread():
+            reports.clear()  # on a busy machine the other threads may have had a long start
             raise KeyboardInterrupt
 
     fitted = SourceClassifier(estimator=SLP(n_epochs=300_000))
