@@ -18,8 +18,10 @@ if TYPE_CHECKING:
     from lvqsvm.models.features import FeatureReader
     from lvqsvm.models.source import NewColumns, SourceModel
 
+_LEAST_CONTRAST = 0.3
+
 Catalogs = Annotated[
-    list[Path], Argument(metavar="CATALOG...", help="Files or folders with the same columns.")
+    list[Path], Argument(metavar="CATALOG", help="Files or folders with the same columns.")
 ]
 _candidates = functools.partial(Option, rich_help_panel="Candidates")
 Select = Annotated[
@@ -61,6 +63,8 @@ def classify(
         raise InputError(
             "A list of candidates takes --select CLASS and --purity or --completeness."
         )
+    if purity is not None and completeness is not None:
+        raise InputError("Give --purity or --completeness, not both: each fixes the other.")
     if select and on_cluster:
         raise InputError("--select ranks in one process: leave out --workers and --scheduler.")
 
@@ -69,8 +73,9 @@ def classify(
 
     from lvqsvm import catalogs as files
 
-    catalog = files.open_catalog(catalogs, table)
-    model, reader = open_model(model_file, catalog, columns, missing)
+    model, catalog, reader = open_inputs(model_file, catalogs, table, columns, missing)
+    if not catalog.n_rows and not any(map(len, catalog.batches(catalog.names[:1]))):
+        raise InputError(f"{catalog} has no rows: give a table of sources to classify.")
     job = (reader.sources, functools.partial(_new_columns, model, reader))
     cut = None
     if select:
@@ -93,17 +98,26 @@ def classify(
         else:
             summary = files.stream(catalog, output, *job, progress=update, select=cut)
     _print_summary(summary, output)
+    if select and summary.n_written == summary.n_rows - summary.counts["predicted_class"][""] > 1:
+        common.warn("Every classified row passes the threshold, so the list is only a ranking.")
 
 
-def open_model(
-    path: Path, catalog: "Catalog", columns: list[str] | None, missing: list[str] | None
-) -> tuple["SourceModel", "FeatureReader"]:
-    """The model in a file, and its reader for `catalog` under ``--column`` and ``--missing``."""
+def open_inputs(
+    model_file: Path,
+    paths: Sequence[Path],
+    table: str | None,
+    columns: list[str] | None,
+    missing: list[str] | None,
+) -> tuple["SourceModel", "Catalog", "FeatureReader"]:
+    """The model, the catalogue, and the reader of its features under the options given."""
+    from lvqsvm.catalogs import open_catalog
     from lvqsvm.models.file import load
     from lvqsvm.models.source import for_tables
 
     mapping = common.parse_mapping("--column", columns)
-    model = for_tables(load(path), catalog.names, mapping)
+    loaded = load(model_file)  # first, so that swapped arguments are met as "not a model"
+    catalog = open_catalog(paths, table)
+    model = for_tables(loaded, catalog.names, mapping)
     reader = model.features.reader(
         catalog.names,
         catalog.units,
@@ -112,7 +126,7 @@ def open_model(
         str(catalog),
         _parse_unit,
     )
-    return model, reader
+    return model, catalog, reader
 
 
 def _parse_unit(text: str) -> Any:
@@ -140,13 +154,19 @@ def _choose_cut(
     """The column to rank by and its threshold. It says what the list is expected to be like."""
     from lvqsvm.catalogs import scan
 
-    name = model.class_names[model.class_index(name)]
+    index = model.class_index(name)
+    name = model.class_names[index]
     stated = common.parse_mapping("--prior", prior)
     shares = {label: common.parse_number("--prior", share) for label, share in stated.items()}
     with common.progress_bar("Estimating the class mix") as update:
         mix = model.class_mix(scan(catalog, *job, update), shares)
     listing = ", ".join(f"{c} {share:.1%}" for c, share in zip(model.class_names, mix, strict=True))
     stdout.print(f"Class mix, {'as stated' if shares else 'estimated from the scores'}: {listing}.")
+    if not shares and model.held_out and model.held_out.contrast(index) < _LEAST_CONTRAST:
+        common.warn(
+            f"The model parts {name} from the rest too weakly to estimate its share reliably: "
+            f"state it with --prior {name}=SHARE."
+        )
     chosen = model.selection(name, mix, purity=purity, completeness=completeness)
     stdout.print(
         f"Candidates have p_{name} >= {chosen.threshold:.6g}: "

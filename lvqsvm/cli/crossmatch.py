@@ -28,7 +28,7 @@ def crossmatch(
     ],
     others: Annotated[
         list[str],
-        Argument(metavar="SECOND...", help="Each is matched to the counterpart found before it."),
+        Argument(metavar="SECOND", help="Each is matched to the counterpart found before it."),
     ],
     radius: matching.Radii,
     output: common.Output,
@@ -47,10 +47,12 @@ def crossmatch(
     from lvqsvm.catalogs import cluster
     from lvqsvm.catalogs import crossmatch as chain
     from lvqsvm.catalogs.search import in_this_process
+    from lvqsvm.catalogs.writing import check_output
 
     arguments = [first, *others]
     inputs = [path for argument in arguments for path in matching.paths_of(argument)]
     common.guard_output(output, inputs, overwrite)
+    check_output(output)
     sides = matching.open_sides(arguments, [*map(matching.nicknames, arguments)], position, table)
     with ExitStack() as stack:
         progress = stack.enter_context(common.progress_bar("Matching"))

@@ -3,7 +3,7 @@
 import json
 
 from lvqsvm.cli import common
-from lvqsvm.cli.classify import open_model
+from lvqsvm.cli.classify import open_inputs
 from lvqsvm.cli.common import stdout
 from lvqsvm.cli.results import print_confusion, tally
 
@@ -19,11 +19,10 @@ def evaluate(
     table: common.TableName = None,
 ) -> None:
     """Compare a model's classes with the known ones: confusion matrix, completeness, purity."""
-    from lvqsvm.catalogs import open_catalog, read_catalog
+    from lvqsvm.catalogs import read_catalog
     from lvqsvm.study.evaluation import evaluate_model
 
-    opened = open_catalog(catalog, table)
-    model, reader = open_model(model_file, opened, columns, missing)
+    model, opened, reader = open_inputs(model_file, [catalog], table, columns, missing)
     result = evaluate_model(
         model, read_catalog(opened), label, reader, drop_classes or (), str(catalog)
     )

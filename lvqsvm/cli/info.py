@@ -44,11 +44,15 @@ def _as_text(value: Any) -> str:
 def _print_columns(model: "SourceModel") -> None:
     from lvqsvm.models.inputs import USUAL_CODES
 
-    rows = []
+    rows, codes = [], []
     for column in model.features.inputs:
         least, most = column.limits
         notable = [c for c in column.codes if least <= c <= most or c not in USUAL_CODES]
         ranges = ["{:.4g} to {:.4g}".format(*ends) for ends in (column.usual, column.limits)]
-        rows.append([" or ".join(column.spellings), column.unit, *ranges, _as_text(notable)])
+        rows.append([" or ".join(column.spellings), column.unit, *ranges])
+        if notable:
+            codes.append(f"Codes for a missing {column.name}: {_as_text(sorted(notable))}")
     stdout.print()
-    common.print_table(["column", "unit", "trained on", "accepts", "except the codes"], rows)
+    common.print_table(["column", "unit", "trained on", "accepts"], rows)
+    for line in codes:
+        stdout.print(line)

@@ -5,7 +5,7 @@ import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -38,6 +38,9 @@ COMMANDS: tuple[str, ...] = (
     "bench.warmup",
     "codebook.app",
 )  # fmt: skip
+
+# Click's class or Typer's own copy, by version; Typer exports only this subclass of it.
+_UsageError: Any = typer.BadParameter.__base__
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -74,6 +77,14 @@ def _fail(message: str) -> NoReturn:
     sys.exit(2)
 
 
+def _refuse_usage(error: Any) -> NoReturn:
+    message = " ".join(error.format_message().replace("Value error, ", "").split())
+    if not message:  # there were no arguments, and the help is printed
+        sys.exit(2)
+    command = error.ctx.command_path if error.ctx else "lvqsvm"
+    _fail(message if message.endswith("?") else f"{message.rstrip('.')}; see {command} --help.")
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A user's mistake gets one sentence and exit status 2."""
     if arguments is None:  # the process is ours: collecting cycles would take a tenth of its time
@@ -81,7 +92,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         atexit.register(gc.freeze)
     try:
         with plain_messages():
-            app(arguments, prog_name="lvqsvm")
+            sys.exit(app(arguments, prog_name="lvqsvm", standalone_mode=False) or 0)
+    except _UsageError as error:
+        _refuse_usage(error)
     except InputError as error:
         _fail(str(error))
     except OSError as error:  # a full disk, a file that may not be read

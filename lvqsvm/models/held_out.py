@@ -1,7 +1,7 @@
 """Out-of-fold results of the training rows, and the lists of candidates that they vouch for."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +27,12 @@ def fingerprints(X: Array) -> Array:
     for column in bits.T:
         hashes = (hashes ^ (hashes >> 29) ^ column) * np.uint64(0x9E3779B97F4A7C15)
     return hashes
+
+
+def count_below(probabilities: Iterable[Array]) -> Array:
+    """For each class's probabilities, how many are up to 0.1, 0.2, ... and 1. NaN is none."""
+    edges = (*np.arange(1, 10) / 10, np.inf)
+    return np.array([[np.count_nonzero(p <= edge) for edge in edges] for p in probabilities])
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -81,6 +87,26 @@ class HeldOut(Model):
             if np.abs(mix - before).max() < 1e-9:
                 break
         return mix
+
+    def contrast(self, index: int) -> float:
+        """How much higher class `index`'s own rows score for it than the rest, from 0 to 1.
+
+        An error in a target's mean probability is divided by this in the estimated mix.
+        """
+        scores, is_member = self.probabilities[:, index], self.known == index
+        return float(scores[is_member].mean() - scores[~is_member].mean())
+
+    def misfit(self, mix: Array, counts: Array) -> float:
+        """How far some rows' probabilities are from those that `mix` would give, beyond chance.
+
+        `counts` is their `count_below`. The figure is the largest gap between the two cumulative
+        distributions, less the 1 % point of Kolmogorov and Smirnov's two-sample test.
+        """
+        by_class = [count_below(self.probabilities[self.known == c].T) for c in range(len(mix))]
+        expected = np.tensordot(mix / self.sizes, by_class, 1)
+        n_rows = counts[0, -1]
+        chance = 1.63 * np.sqrt(1 / n_rows + (mix**2 / self.sizes).sum())
+        return float(np.abs(counts / n_rows - expected).max() - chance)
 
     def stated_mix(self, shares: Mapping[int, float]) -> Array:
         """The mix with these `shares` by class index. Other classes keep their proportions."""

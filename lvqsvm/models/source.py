@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -15,12 +16,16 @@ from lvqsvm.models.classifier import Classifier
 from lvqsvm.models.expression import Expression
 from lvqsvm.models.expression_tokens import Token
 from lvqsvm.models.features import FeatureReader, FeatureSet, Reading
-from lvqsvm.models.held_out import HeldOut, Selection
+from lvqsvm.models.held_out import HeldOut, Selection, count_below
 from lvqsvm.models.inputs import InputColumn
 from lvqsvm.models.names import find_name
 from lvqsvm.models.tables import Words, columns_of, library_of
 
+log = logging.getLogger(__name__)
+
 NewColumns = dict[str, Array | Words]
+
+_MOST_MISFIT = 0.01
 
 
 def _of_classifier(name: str) -> Any:
@@ -144,12 +149,20 @@ class SourceModel(Model):
         held_out = self._calibration_rows()
         if prior:
             return held_out.stated_mix({self.class_index(name): prior[name] for name in prior})
-        totals = np.zeros(len(self.classes))
+        totals, counts = np.zeros(len(self.classes)), count_below([np.empty(0)])
         for data in map(columns_of, classified):
-            totals += [np.nansum(data.numbers(f"p_{name}")) for name in self.class_names]
+            probabilities = [data.numbers(f"p_{name}") for name in self.class_names]
+            totals += [np.nansum(column) for column in probabilities]
+            counts = counts + count_below(probabilities)
         if not totals.any():
             raise InputError("No row could be classified: classify them all to see their flags.")
-        return held_out.estimate_mix(totals / totals.sum())
+        mix = held_out.estimate_mix(totals / totals.sum())
+        if held_out.misfit(mix, counts) > _MOST_MISFIT:
+            log.warning(
+                "No mix of the training classes scores as these rows do, so the estimated mix and "
+                "the expected purity may be far off."
+            )
+        return mix
 
     def selection(
         self,

@@ -66,3 +66,24 @@ def test_a_purity_out_of_reach_and_a_cut_are_refused(simulated):
     cut = lvqsvm.SourceClassifier("J", "cut", positive="AGN").fit(simulated).model_
     with pytest.raises(InputError, match="no probabilities"):
         cut.class_mix(prior={"AGN": 0.05})
+
+
+def test_a_doubtful_estimate_of_the_mix_is_warned_of(run_cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    simulate_catalog(2000).write("known.fits")
+    field = simulate_catalog(3000, seed=1)
+    field.write("alike.fits")
+    field["J"][::3] = 10.3 - 2.5 * np.log10(field["CR"][::3])  # a new kind, between the classes
+    field.write("mixed.fits")
+
+    def warnings(features, target, *options):
+        common = ("--label", "class", "--positive", "AGN", "--overwrite")
+        run_cli("train", "known.fits", "--features", features, *common, "-o", "model")
+        command = ("classify", "model", target, "--select", "AGN", "-o", "out.csv", "--overwrite")
+        return run_cli(*command, *options).err
+
+    assert "Warning" not in warnings("2d", "alike.fits", "--purity", 0.9)
+    assert "No mix of the training" in warnings("J+2.5*log10(CR)", "mixed.fits", "--purity", 0.9)
+    assert "too weakly" in warnings("HR2", "alike.fits", "--completeness", 0.5)
+    stated = warnings("2d", "alike.fits", "--completeness", 1)
+    assert "only a ranking" in stated

@@ -71,13 +71,15 @@ def test_classify_keeps_every_row_and_equals_the_python_path(run_cli, model, sim
 
 
 def test_classify_converts_a_unit(run_cli, simulated):
-    simulated["CR"].unit = "ct/s"
+    simulated["CR"] = simulated["CR"].round(4)
+    simulated["CR"][0], simulated["CR"].unit = 0.099, "ct/s"
     simulated.write("seconds.fits")
-    simulated["CR"] = simulated["CR"].to("ct/min")
-    simulated.write("minutes.vot", format="votable")
+    simulated["CR"] = simulated["CR"].to("ct/ks").round(6)  # 99 is a rate here, and no code
+    simulated.write("kiloseconds.vot", format="votable")
     run_cli("train", "seconds.fits", *TRAIN[2:], "-o", "model")
     run_cli("classify", "model", "seconds.fits", "-o", "first.csv")
-    assert "Converting CR" in run_cli("classify", "model", "minutes.vot", "-o", "second.csv").err
+    outcome = run_cli("classify", "model", "kiloseconds.vot", "-o", "second.csv")
+    assert "Converting CR" in outcome.err and "a code" not in outcome.out
     np.testing.assert_allclose(
         *(pd.read_csv(f"{name}.csv")["p_AGN"] for name in ("first", "second"))
     )
@@ -126,6 +128,33 @@ def test_settings_reach_the_estimator_and_tuning_spares_them(run_cli):
     assert sum(json.loads(run_cli("info", "model", "--json").out)["training rows"].values()) == 600
 
 
+def test_an_rbf_network_is_not_tuned_twice(run_cli, tmp_path):
+    run_cli(*TRAIN, "--method", "rbf", "-o", "plain")
+    assert "its own gamma" in run_cli(*TRAIN, "--method", "rbf", "--tune", "-o", "tuned").err
+    assert (tmp_path / "plain").read_bytes() == (tmp_path / "tuned").read_bytes()
+
+
+@pytest.mark.parametrize("method", ["lvq", "svm", "slp"])
+def test_a_class_of_one_row_is_kept_with_a_warning(run_cli, simulated, method):
+    simulated["class"][7] = "CV"
+    simulated.write("known.csv", overwrite=True)
+    assert "only row of CV" in run_cli(*TRAIN, "--method", method, "-o", "model").err
+    assert lvqsvm.load("model").held_out.sizes[1] == 1
+
+
+def test_lvq_paks_example_trains_on_a_run_of_columns(run_cli, data):
+    known, test = (data / "lvq_pak" / name for name in ("ex1.dat", "ex2.dat"))
+    run_cli("train", known, *TRAIN[2:], "--features", "x1..x20", "--unscaled", "-o", "model")
+    assert lvqsvm.load("model").feature_names == tuple(f"x{n}" for n in range(1, 21))
+    result = json.loads(run_cli("evaluate", "model", test, "--label", "class", "--json").out)
+    assert result["accuracy"] > 0.87
+
+
+def test_another_of_the_papers_columns_is_not_offered_as_a_spelling(run_cli, rosat_file):
+    err = run_cli("train", rosat_file, *TRAIN[2:], "--features", "10d", "-o", "m", status=2).err
+    assert "--column extl=COLUMN" in err and "did you mean 'ext'" not in err
+
+
 def test_settings_are_typed():
     texts = ["a=1", "b=1e3", "c=None", "d=True", "e=16,8", "f=(4,)", "g=rbf", "h={'AGN': 2}"]
     expected = [1, 1e3, None, True, (16, 8), (4,), "rbf", {"AGN": 2}]
@@ -158,6 +187,10 @@ def test_a_seed_fixes_the_model_file(run_cli, tmp_path):
         ("--column CR=Count", "no column 'Count'"),
         ("--column Rate=CR", "no name 'Rate'"),
         ("--missing J=none", "needs a number"),
+        ("--label HR1", "holds measurements such as"),
+        ("--features J..Kz", "no column 'Kz'"),
+        ("--seed x", "Invalid value for '--seed'"),
+        ("--tuned", "No such option"),
         ("--best 6", "from 1 to 5"),
         ("--method cut --positive AGN --tune", "no setting left"),
         ("-o known.csv --overwrite", "is also the input"),
@@ -178,6 +211,10 @@ def test_other_mistakes_get_one_sentence(run_cli, model, tmp_path, simulated):
     for command, message in {
         "train empty.csv --label class --features 2d -o new": "has no rows",
         "evaluate model empty.csv --label class": "no row",
+        "classify model empty.csv -o out.csv": "has no rows",
+        "classify known.csv model -o out.csv": "known.csv is damaged or is not an lvqsvm model",
+        "classify model known.csv": "see lvqsvm classify --help.",
+        "clasify": "No such command",
         "classify cut-short known.csv -o out.csv": "damaged",
         "classify model other.csv -o out.csv": "no column 'Ks'",
         "classify model known.csv -o other.csv": "add --overwrite",
@@ -187,7 +224,7 @@ def test_other_mistakes_get_one_sentence(run_cli, model, tmp_path, simulated):
         "classify model known.csv -o out.csv --select AGN --purity 95": "between 0 and 1",
         "classify model known.csv -o out.csv --select AGN --purity .9 --prior AGN=5": "add up",
     }.items():
-        assert message in run_cli(*command.split(), status=2).err
+        assert message in run_cli(*command.split(), status=2).err.splitlines()[-1]
     assert not (tmp_path / "out.csv").exists()
 
 
