@@ -21,7 +21,7 @@ BLOCK_ROWS = 512
 """The most spectra to give `References.prepare`, which compares each with every reference."""
 
 _SOFTENING = 0.05
-_WEAKEST_LINES = 0.05  # the mean squared depth of a hot star's
+_WEAKEST_LINES = 0.12  # an allowance of squared depth, since a hot star has next to none
 
 
 class Match(NamedTuple):
@@ -73,7 +73,8 @@ class References(Model):
 
     @functools.cached_property
     def _terms(self) -> Array:
-        own = depths(self.parts.lines, _SOFTENING)
+        level = self.untilted(Binned(self.flux, self.variance, np.ones(len(self.flux))))
+        own = depths(level.lines, _SOFTENING)
         return np.hstack([own**2, -2 * own]).T
 
     def prepare(self, binned: Binned, own_rows: Array | None = None) -> tuple[Parts, Match]:
@@ -81,9 +82,24 @@ class References(Model):
         match = self._match(binned, own_rows)
         return self.normalizer.split(self._mend(binned, match)), match
 
+    def untilted(self, binned: Binned) -> Parts:
+        """Split spectra once each is divided by its own power of wavelength, for comparing lines.
+
+        A running continuum lags a steep slope at the ends of a spectrum, and what it leaves there
+        would pass for a Balmer jump: a reddened B star would be matched with A stars.
+        """
+        seen = np.isfinite(binned.flux)
+        place = np.broadcast_to(np.linspace(0, 1, seen.shape[1], dtype=np.float32), seen.shape)
+        place = (place - place.mean(axis=1, where=seen, keepdims=True)) * seen
+        logs = np.log(running_level(binned.flux, self.reach))
+        slope = np.sum(place * logs, axis=1) / np.sum(place**2, axis=1)
+        gain = np.exp(-slope[:, None] * place - logs.mean(axis=1, where=seen, keepdims=True))
+        level = Binned(binned.flux * gain, binned.variance * gain**2, binned.level)
+        return self.normalizer.split(level)
+
     def _match(self, binned: Binned, own_rows: Array | None) -> Match:
         seen = np.isfinite(binned.flux[:, ::LINE_STRIDE]).astype(np.float32)
-        parts = self.normalizer.split(binned)
+        parts = self.untilted(binned)
         lines = depths(parts.lines, _SOFTENING) * seen
         # The squared distance on the pixels seen, less the spectrum's own square: one product.
         distances = np.hstack([seen, lines]) @ self._terms

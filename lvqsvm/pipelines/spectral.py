@@ -31,20 +31,20 @@ from lvqsvm.pipelines.spectral_sample import Sample, training_sample
 from lvqsvm.spectra import Spectrum
 
 # docs/spectra.md says which libraries guided these numbers. Lengths are in the grid's pixels.
-_CONTINUUM_REACH, _MENDING_REACH = 25.0, 15.0
-_PROCESS_VAR, _BLUR = 0.0003, 2.5
+_CONTINUUM_REACH, _MENDING_REACH = 25.0, 12.0
+_PROCESS_VAR, _BLUR = 0.0003, 2.7
 _DUST_TOLERANCE = 0.2
 _MOST_REFERENCES, _MOST_NEIGHBORS = 3000, 8
-_SOFTENING, _FLATTENING = 0.01, 0.5
-_LINE_TILT, _COLOR_TILT = 2.0, 2.0  # powers of wavelength: the blue varies most with metallicity
-_REGRESSION_ALPHA, _REGRESSION_WEIGHT = 0.3, 0.517
-_CLASS_GAMMA, _CLASS_ALPHA = 0.774, 0.064
+_SOFTENING, _FLATTENING = 0.01, 0.54
+_LINE_TILT, _COLOR_TILT = 2.0, 2.3  # powers of wavelength: the blue varies most with metallicity
+_REGRESSION_ALPHA, _REGRESSION_WEIGHT = 0.26, 0.63
+_CLASS_GAMMA, _CLASS_ALPHA = 0.68, 0.064
 _CLASS_VOTE, _CLASS_SHIFT = 5.0, 2.5
-_CLASS_BLUR = 2.5  # subtypes: the scale on which a class's target falls off across its borders
-_BALANCE_POWER, _TRUST_POWER = 0.9, 0.3  # of the weights that the class network gives its rows
+_CLASS_BLUR = 2.4  # subtypes: the scale on which a class's target falls off across its borders
+_BALANCE_POWER, _TRUST_POWER = 0.77, 0.27  # of the weights that the class network gives its rows
 _LUMINOSITY_GAMMA, _LUMINOSITY_ALPHA = 0.8, 0.03
-_ROUGH_LABEL_WEIGHT = 0.152  # a type with no luminosity class is usually an old and rough one
-_DOUBTFUL_RESIDUAL = 3.126  # subtypes: a label that is this far from its neighbours' counts half
+_ROUGH_LABEL_WEIGHT = 0.17  # a type with no luminosity class is usually an old and rough one
+_DOUBTFUL_RESIDUAL = 3.3  # subtypes: a label that is this far from its neighbours' counts half
 _LEAST_MISFIT_LIMIT = 0.45
 
 _POSITIVE = Interval(Real, 0, None, closed="neither")
@@ -101,8 +101,8 @@ class SpectralClassifier(BaseEstimator):
         reduction: str | None = "both",
         n_components: int = 12,
         color_weight: float = 0.7,
-        gamma: float = 0.315,
-        alpha: float = 0.036,
+        gamma: float = 0.3,
+        alpha: float = 0.051,
         wavelength_range: Sequence[float] | None = None,
         n_pixels: int | None = None,
         random_state: int | None = 0,

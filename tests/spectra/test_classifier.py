@@ -8,6 +8,7 @@ import lvqsvm
 from lvqsvm import InputError, SpectralClassifier
 from lvqsvm.models import spectral
 from lvqsvm.models.spectral_features import depths
+from lvqsvm.models.spectral_grid import Binned
 from lvqsvm.spectra import Spectrum, parse_type
 from lvqsvm.study.spectra_evaluation import evaluate_spectra
 from lvqsvm.study.spectra_simulate import add_noise, simulate_spectra
@@ -74,11 +75,21 @@ def test_threads_do_not_change_the_model(fitted):
 def test_the_nearest_reference_is_that_of_a_plain_search(fitted):
     model = fitted.model_
     binned = model.grid.resample(with_flux(UNSEEN, lambda f: np.where(WAVE < 6000, f, np.nan)))
-    lines = depths(model.references.normalizer.split(binned).lines, 0.05)
+    references = model.references
+    own = references.untilted(Binned(references.flux, references.variance, np.ones(300)))
+    lines = depths(references.untilted(binned).lines, 0.05)
     lines[np.isnan(binned.flux[:, ::2])] = np.nan
-    distances = np.nansum((lines[:, None] - depths(model.references.parts.lines, 0.05)) ** 2, 2)
-    found = model.references.prepare(binned)[1].nearest[:, 0]
+    distances = np.nansum((lines[:, None] - depths(own.lines, 0.05)) ** 2, 2)
+    found = references.prepare(binned)[1].nearest[:, 0]
     np.testing.assert_array_equal(found, distances.argmin(axis=1))
+
+
+@pytest.mark.parametrize("power", [-2, 2])
+def test_a_slope_seldom_changes_the_nearest_reference(fitted, power):
+    tilted = with_flux(UNSEEN, lambda flux: flux * (WAVE / 5500) ** power)
+    before, after = fitted.classify(UNSEEN), fitted.classify(tilted)
+    assert np.mean(before["nearest"] == after["nearest"]) > 0.7  # the rest are near ties
+    assert not any(after["flag"])
 
 
 def test_doubtful_spectra_keep_a_guess_and_unusable_ones_have_none(fitted, rng):
