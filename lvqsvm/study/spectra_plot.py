@@ -10,13 +10,10 @@ from matplotlib.figure import Figure
 from lvqsvm.atomic import replacing
 from lvqsvm.errors import InputError
 from lvqsvm.models.spectral import SpectralModel
-from lvqsvm.models.spectral_features import running_level
 from lvqsvm.spectra import Spectrum
 
 MOST_PANELS = 24
 FORMATS = (".png", ".pdf", ".svg")
-
-_SCALING_REACH = 100.0  # pixels
 
 
 def check_plot_name(path: Path) -> None:
@@ -50,9 +47,8 @@ def _draw(panel: Any, model: SpectralModel, spectrum: Spectrum) -> None:
     parts = references.normalizer.split(binned)
     filtered = (parts.continuum * parts.lines)[0] + gaps
     row = references.prepare(binned)[1].nearest[0, 0]
-    nearest = references.parts.continuum[row] * references.parts.lines[row] + gaps
-    nearest *= running_level(filtered, _SCALING_REACH) / running_level(nearest, _SCALING_REACH)
-    label = f"nearest: {references.names[row]} ({references.types[row]}), continuum matched"
+    nearest = parts.continuum[0] * references.parts.lines[row] + gaps
+    label = f"nearest: {references.names[row]} ({references.types[row]}), on this continuum"
     flux = spectrum.flux / binned.level[0]
     panel.plot(spectrum.wavelength, flux, color="0.78", linewidth=0.5, label="spectrum")
     panel.plot(wavelength, filtered, color="#0072b2", linewidth=1.4, label="filtered")
