@@ -1,6 +1,7 @@
 """The fits that one training takes: on folds, for each trial setting, and on all rows."""
 
 import threading
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -26,8 +27,7 @@ class Fits:
     ) -> None:
         self.X, self.y, self.seed, self.progress = X, y, seed, progress
         self.classes, self.known, self.sizes = np.unique(y, return_inverse=True, return_counts=True)
-        most_folds = 3 if len(y) > _MANY_ROWS else 5
-        self.n_folds = int(self.sizes[self.sizes > 1].min(initial=most_folds))
+        self.n_folds = min(3 if len(y) > _MANY_ROWS else 5, int(self.sizes.max()))
         self.shares_done = np.zeros(1 + self.n_folds * (1 + n_trials))
         self.n_started = 0
 
@@ -64,7 +64,9 @@ class Fits:
         is_lone = self.sizes[self.known[rows]] == 1
         lone, rows = rows[is_lone], rows[~is_lone]
         splitter = StratifiedKFold(self.n_folds, shuffle=True, random_state=self.seed)
-        folds = list(splitter.split(rows, self.known[rows]))
+        with warnings.catch_warnings():  # a rare class is just absent from some tests
+            warnings.filterwarnings("ignore", "The least populated class")
+            folds = list(splitter.split(rows, self.known[rows]))
         tests = [rows[test] for _, test in folds]
         tests[0] = np.append(tests[0], lone)
         return [np.append(rows[train], lone) for train, _ in folds], tests

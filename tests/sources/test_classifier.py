@@ -13,6 +13,7 @@ from sklearn.base import clone
 
 import lvqsvm
 from lvqsvm import SLP, Cut, SourceClassifier
+from lvqsvm.catalogs import read_catalog
 from lvqsvm.errors import InputError
 from lvqsvm.kernels.threads import thread_count
 from lvqsvm.pipelines.calibration import calibrate
@@ -184,3 +185,16 @@ def test_confusion_gives_the_figures_of_the_papers_table_4():
     ]
     assert round(confusion.accuracy, 4) == 0.7552
     assert Confusion.of(["a", "b"], ["a", "a"]).as_dict()["purity"] == {"a": 0.5, "b": None}
+
+
+@pytest.mark.parametrize("method", ["lvq", "svm", "slp"])
+def test_calibration_keeps_the_accuracy_of_twenty_unequal_classes(data, rng, method):
+    table = read_catalog(data / "lvq_pak/ex1.dat")
+    order = rng.permutation(len(table))
+    fitted = SourceClassifier("x1..x20", method, scale=False).fit(table[order[::2]])
+    test = table[order[1::2]]
+    X = np.column_stack([test[name] for name in fitted.model_.input_names])
+    own, calibrated = (
+        np.mean(m.predict(X) == test["class"]) for m in (fitted.estimator_, fitted.model_)
+    )
+    assert calibrated > max(own - 0.02, 0.85)
