@@ -88,7 +88,7 @@ def test_it_works_with_nowhere_to_write(package_copy):
 
 def test_editing_a_shared_helper_outdates_its_callers(package_copy):
     assert run(SMALL_KERNEL, "f8", cwd=package_copy, NUMBA_CACHE_DIR=None) == COMPILED + "8.0\n"
-    helper = package_copy / "lvqsvm/kernels/simd_type.py"
+    helper = package_copy / "lvqsvm/kernels/simd/vector_type.py"
     helper.write_text(helper.read_text().replace('"sub", "fsub"', '"sub", "fadd"'))
     assert run(SMALL_KERNEL, "f8", cwd=package_copy, NUMBA_CACHE_DIR=None) == COMPILED + "12.0\n"
 
