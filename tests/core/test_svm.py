@@ -134,6 +134,17 @@ def test_no_fixed_cutoff_picks_the_support_vectors(C):
     assert_allclose(ours.intercept_, svc.intercept_, rtol=1e-5)
 
 
+@pytest.mark.parametrize("solver", ["qp", "smo"])
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_with_every_multiplier_at_its_bound_the_bias_is_midway(rng, solver, kernel):
+    for n in rng.integers(20, 1500, 12):
+        y = rng.random(n) < 0.3
+        X = rng.normal(size=(n, 3)) + y[:, None]
+        svm = SVM(0.1 / n, kernel=kernel, class_weight="balanced", solver=solver).fit(X, y)
+        scores = svm.decision_function(X)
+        assert scores[y].max() == pytest.approx(-scores[~y].min())
+
+
 def test_weights_drop_and_repeat_rows(rng):
     X, y = sample(600, k=3)
     weights = rng.integers(3, size=600)

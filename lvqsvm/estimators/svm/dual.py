@@ -18,6 +18,8 @@ from lvqsvm.estimators.svm.source import KernelSource
 from lvqsvm.kernels import dual
 from lvqsvm.kernels.arrays import Array
 
+_SUM_ROUNDING = 2.0**-46  # of a sum of multipliers, relative to their magnitudes
+
 
 @dataclasses.dataclass
 class Effort:
@@ -130,6 +132,17 @@ class DualBatch:
         """Each problem's W(alpha), Eq. 14."""
         return self.sums(self.beta * (self.y + self.residual)) / 2
 
+    def bias(self) -> Array:
+        """Each problem's b, Eq. 16. A multiplier within rounding of a bound is not taken as free.
+
+        Balanced class weights and a small C leave just one such, whose residual would put b at an
+        end of its range, and so give every row the same class.
+        """
+        rounding = self.spread(_SUM_ROUNDING * self.sums(abs(self.beta)))
+        nearer = np.where(self.high - self.beta < self.beta - self.low, self.high, self.low)
+        beta = np.where(abs(nearer - self.beta) < rounding, nearer, self.beta)
+        return dataclasses.replace(self, beta=beta).survey().bias
+
     def duality_gap(self, bias: Array, at_bounds: bool = False) -> Array:
         """How far each problem's primal objective lies above its dual one.
 
@@ -161,7 +174,7 @@ def restore_sums(
     share = np.divide(excess, total_room, out=np.zeros(len(sizes)), where=abs(excess) < total_room)
     beta -= room * share.repeat(sizes)
     return abs(excess) < np.maximum(
-        total_room, 2.0**-46 * np.add.reduceat(abs(beta), firsts) + 1e-300
+        total_room, _SUM_ROUNDING * np.add.reduceat(abs(beta), firsts) + 1e-300
     )
 
 

@@ -260,7 +260,7 @@ def _variance(X: Array, weights: Array | None) -> float:
 
 
 def _certificate(batch: DualBatch) -> Array:
-    survey, effort = batch.survey(), batch.effort
-    gaps, floors = batch.duality_gap(survey.bias), batch.rounding_bound()
+    survey, bias, effort = batch.survey(), batch.bias(), batch.effort
+    gaps, floors = batch.duality_gap(bias), batch.rounding_bound()
     iterations = effort.smo_steps + effort.qp_iterations
-    return np.array([survey.bias, batch.objective(), gaps, survey.violation, floors, iterations])
+    return np.array([bias, batch.objective(), gaps, survey.violation, floors, iterations])
