@@ -12,7 +12,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lvqsvm.estimators.algebra import cholesky, inverse_factor, solve, sum_chunks, trace_of_solution
+from lvqsvm.estimators.algebra import (
+    MOST_UNTILED,
+    add_inner_products,
+    cholesky,
+    inverse_factor,
+    rows_per_step,
+    solve,
+    sum_chunks,
+    trace_of_solution,
+)
 from lvqsvm.estimators.rbf_rows import TrainingRows
 from lvqsvm.kernels.arrays import Array
 from lvqsvm.kernels.threads import map_chunks
@@ -107,10 +116,11 @@ class FewCentres:
     def __init__(self, rows: TrainingRows, kernel: Kernel, centres: Array, n_planned: int) -> None:
         self.rows, self.kernel, self.centres, self.n_planned = rows, kernel, centres, n_planned
         count = len(centres)
-        self.penalty = kernel.gram(centres, centres) + NUGGET * np.eye(count)
+        self.penalty = kernel.gram(centres, centres)
+        np.einsum("ii->i", self.penalty)[:] += NUGGET
         # Taking off rough means first keeps the exact centring below from cancelling.
         self.means = np.concatenate([self.penalty.mean(axis=0), rows.targets.mean(axis=0)])
-        sums = sum_chunks(self._products, len(rows), _CHUNK_ROWS, (len(self.means) + 1) ** 2)
+        sums = self._sums()
         self.total_weight, shifts = sums[-1, -1], sums[-1, :-1] / sums[-1, -1]
         scatter = sums[:-1, :-1] - np.outer(shifts, sums[-1, :-1])
         self.means += shifts
@@ -127,11 +137,27 @@ class FewCentres:
         design[:, -1] = 1
         return design
 
-    def _products(self, start: int, stop: int) -> Array:
+    def _weighted_columns(self, start: int, stop: int) -> Array:
         design, weights = self._design(start, stop), self.rows.weights[start:stop]
         if (weights != 1).any():
             design *= np.sqrt(weights)[:, np.newaxis]
-        return design.T @ design
+        return design.T
+
+    def _sums(self) -> Array:
+        """The weighted products of the design's columns, over all rows."""
+        side, n_rows = len(self.means) + 1, len(self.rows)
+
+        def products(start: int, stop: int) -> Array:
+            columns = self._weighted_columns(start, stop)
+            return columns @ columns.T
+
+        if side <= MOST_UNTILED:
+            return sum_chunks(products, n_rows, _CHUNK_ROWS, side**2)
+        sums = np.zeros((side, side))
+        for start in range(0, n_rows, _CHUNK_ROWS):
+            columns = self._weighted_columns(start, min(start + _CHUNK_ROWS, n_rows))
+            add_inner_products(columns, columns, sums)
+        return sums
 
     def errors(self, alphas: Array) -> Array:
         """The error at each of `alphas`, all from one eigendecomposition."""
@@ -167,4 +193,5 @@ class FewCentres:
             freedom = 1 - self.rows.weights[start:stop] * reach
             return (targets - activations @ coefs) / freedom[:, np.newaxis]
 
-        return self.rows.targets - np.concatenate(map_chunks(task, len(self.rows), _CHUNK_ROWS))
+        step = min(_CHUNK_ROWS, rows_per_step(len(coefs)))
+        return self.rows.targets - np.concatenate(map_chunks(task, len(self.rows), step))

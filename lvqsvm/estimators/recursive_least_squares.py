@@ -15,7 +15,14 @@ from typing import Self
 import numpy as np
 from scipy.linalg import lapack
 
-from lvqsvm.estimators.algebra import cholesky, inner_products, solve, whiten
+from lvqsvm.estimators.algebra import (
+    cholesky,
+    inner_products,
+    rows_per_step,
+    solve,
+    squares,
+    whiten,
+)
 from lvqsvm.kernels.arrays import Array, native
 from lvqsvm.kernels.kalman_regression import centre_rows
 from lvqsvm.kernels.threads import for_rows
@@ -33,9 +40,12 @@ class _Information:
         """The covariance after `block`, and the change to B."""
         side = len(self.factor)
         if 4 * len(block) < side:  # reflecting a few rows into the factor beats factoring anew
-            factor = lapack.dtpqrt(0, min(side, 16), self.factor.T, block)[0].T
+            factor, step = self.factor.copy(), rows_per_step(side)
+            for first in range(0, len(block), step):
+                rows = block[first : first + step]
+                factor = lapack.dtpqrt(0, min(side, 16), factor.T, rows, overwrite_a=True)[0].T
         else:
-            factor = cholesky(self.factor @ self.factor.T + inner_products(block.T, block.T))
+            factor = cholesky(squares(self.factor) + squares(block.T))
         return _Information(factor), solve(factor, (innovations.T @ block).T)
 
 
@@ -55,12 +65,12 @@ class _LowRank:
         n_old = len(self.rows)
         rows = np.concatenate([self.rows, block]) if n_old else block
         if len(rows) > rows.shape[1]:
-            factor = cholesky(inner_products(rows.T, rows.T), self.alpha)
+            factor = cholesky(squares(rows.T), self.alpha)
             return _Information(factor), solve(factor, (innovations.T @ block).T)
-        fresh = inner_products(block, block)
+        fresh = squares(block)
         if n_old:
             known = whiten(self.factor, inner_products(self.rows, block))
-            corner = cholesky(fresh - known.T @ known, self.alpha)
+            corner = cholesky(fresh - squares(known.T), self.alpha)
             factor = np.block([[self.factor, np.zeros_like(known)], [known.T, corner]])
         else:
             factor = cholesky(fresh, self.alpha)
