@@ -5,6 +5,7 @@ import cvxopt
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import cross_val_score
@@ -12,8 +13,10 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
 
 from lvqsvm import SVM, InputError
+from lvqsvm.estimators.svm.low_rank import low_rank_factor
 from lvqsvm.estimators.svm.newton import NewtonSystem
 from lvqsvm.estimators.svm.source import KernelSource
+from lvqsvm.kernels.threads import thread_limit
 from lvqsvm.models.expansion import Kernel
 from lvqsvm.study.simulate import simulate_workload
 from tests.core import naive
@@ -287,3 +290,26 @@ def test_a_class_drowned_in_another_takes_few_iterations(rng, kernel):
     assert violation <= 1e-3
     assert objective >= libsvm[0] * (1 - 1e-6)
     assert 0 < svm.n_qp_iter_ < 50
+
+
+@pytest.mark.parametrize(("d", "shares"), [(1, [0.7, 0.3]), (2, [0.8, 0.2]), (2, [0.7, 0.2, 0.1])])
+def test_a_flat_dual_reaches_a_tight_tolerance(rng, d, shares):
+    X, y = rng.normal(size=(3000, d)), rng.choice(len(shares), 3000, p=shares)
+    svm = SVM(gamma=0.5, tol=1e-8, max_rounds=8).fit(X, y)
+    assert svm.n_qp_iter_ < 70 * (len(shares) - 1)
+    if len(shares) == 2:
+        assert recomputed(svm, X, y, 1, name="rbf", gamma=0.5)[1] <= 1e-8
+    with thread_limit(1):
+        assert_array_equal(clone(svm).fit(X, y).dual_coef_, svm.dual_coef_)
+
+
+@pytest.mark.parametrize("name", ["rbf", "poly", "linear"])
+def test_a_low_rank_factor_is_the_kernel_or_nothing(rng, name):
+    X, rows, kernel = rng.normal(size=(900, 40)), np.arange(100, 900), Kernel(name=name, gamma=0.3)
+    X -= X.mean(axis=0)
+    factor = low_rank_factor(KernelSource(kernel, X[:, :2], 0), rows, 10**6)
+    gram = naive.kernel_matrix(X[rows, :2], X[rows, :2], name, 0.3, 3, 0)
+    assert_allclose(factor.T @ factor, gram, rtol=0, atol=2e-13 * gram.max())
+    assert low_rank_factor(KernelSource(kernel, X[:, :2], 0), rows, factor.size - 1) is None
+    if name != "linear":
+        assert low_rank_factor(KernelSource(kernel, X, 0), rows, 10**6) is None

@@ -9,13 +9,13 @@ A kernel that is not convex gets a proximal term, rho |x|^2 / 2, just large enou
 A `damped` QP gets one too, which keeps it from following directions that are all but flat.
 """
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from lvqsvm.estimators.svm.dual import DualBatch, restore_sums
+from lvqsvm.estimators.svm.low_rank import LowRankSystem
 from lvqsvm.estimators.svm.newton import NewtonSystem, factorisation_cost
 from lvqsvm.kernels.arrays import Array
 
@@ -51,21 +51,40 @@ def snap(beta: Array, low: Array, high: Array, multipliers: Array, units: Array)
 
 
 class BlockQP:
-    """The QP over `positions`, sorted, of a batch whose problems have the given biases."""
+    """The QP over `positions`, sorted, of a batch whose problems have the given biases.
 
-    def __init__(self, batch: DualBatch, positions: Array, bias: Array, damped: bool) -> None:
+    `factor` is the `low_rank_factor` of these positions, which must then be of one problem.
+    """
+
+    def __init__(
+        self,
+        batch: DualBatch,
+        positions: Array,
+        bias: Array,
+        damped: bool = False,
+        factor: Array | None = None,
+    ) -> None:
         counts = np.diff(positions.searchsorted(batch.starts))
         self.batch, self.positions, self.sizes = batch, positions, counts[counts > 0]
         self.bounds, rows = np.append(0, self.sizes.cumsum()), batch.rows[positions]
         self.low, self.high, self.beta, self.residual = batch.variables(positions)
         self.residual -= bias.repeat(counts)
-        blocks = batch.source.grams(rows, self.bounds, np.float64, upper=True)
         curvatures = batch.source.lengths[rows] ** 2
         self.units = 1 / np.maximum(curvatures, 1 / (self.high - self.low))
         scales = self._sums(1 / self.units if not curvatures.all() else curvatures) / self.sizes
-        self.system, self.proximal = NewtonSystem(blocks, scales), np.zeros(len(rows))
-        if not batch.source.is_convex:
-            self.proximal = self.system.convexifying_ridges().repeat(self.sizes)
+        self.proximal, self._snap_units = np.zeros(len(rows)), self.units
+        self.system: NewtonSystem | LowRankSystem
+        if factor is None:
+            blocks = batch.source.grams(rows, self.bounds, np.float64, upper=True)
+            self.system, self._cost = NewtonSystem(blocks, scales), iteration_cost(self.sizes)
+            if not batch.source.is_convex:
+                self.proximal = self.system.convexifying_ridges().repeat(self.sizes)
+        else:
+            self.system = LowRankSystem(factor)
+            self._cost = self.system.cost
+            self.proximal += self.system.ridge
+            # Thousands of alike rows may snap the same way, and their moves add up in a residual.
+            self._snap_units = self.units / len(rows) ** 0.5
         if damped:
             self.proximal += _DAMPING / self.units
 
@@ -117,7 +136,11 @@ class BlockQP:
     def _candidate(self, result: dict[str, Any]) -> tuple[Array, Array]:
         """The feasible multipliers that a result stands for, and each block's gain from them."""
         beta = snap(
-            self.beta + _view(result["x"]), self.low, self.high, _view(result["z"]), self.units
+            self.beta + _view(result["x"]),
+            self.low,
+            self.high,
+            _view(result["z"]),
+            self._snap_units,
         )
         feasible = restore_sums(beta, self.low, self.high, self.bounds, self._sums(self.beta))
         step, slope = beta - self.beta, self.residual.copy()
@@ -159,12 +182,8 @@ class BlockQP:
         upper, lower = (weights * weights).reshape(2, -1)
         self.system.factorise(upper + lower + self.proximal)
         self.batch.effort.qp_iterations += 1
-        self.batch.effort.nanoseconds += self._iteration_cost
+        self.batch.effort.nanoseconds += self._cost
         return lambda x, y, z: self.system.solve(weights, _view(x), _view(y), _view(z))
-
-    @functools.cached_property
-    def _iteration_cost(self) -> float:
-        return iteration_cost(self.sizes)
 
 
 _view: Callable[[Any], Array] = np.frombuffer

@@ -7,6 +7,7 @@ import numpy as np
 
 from lvqsvm.estimators.svm.dual import DualBatch
 from lvqsvm.estimators.svm.linear_screen import linear_screen, suits_newton
+from lvqsvm.estimators.svm.low_rank import low_rank_factor
 from lvqsvm.estimators.svm.qp import BlockQP, iteration_cost
 from lvqsvm.estimators.svm.screen import screen
 from lvqsvm.estimators.svm.source import too_large
@@ -26,6 +27,7 @@ _POLISHING_ROUNDS = 3
 
 _HOPELESS_ROUNDING = 1.0  # the margin itself
 _PATIENCE = 4
+_WHOLE_TRIES = 8
 
 
 @dataclasses.dataclass
@@ -44,9 +46,12 @@ class Solver:
         aim = min(self.tol, _SMALL_BATCH_GOAL) if small else self.tol
         goals = np.full(len(batch.sizes), max(self.tol, _SCREEN_GOAL))
         unsolved, whole, stall = np.ones(len(goals), bool), False, _StallWatch()
+        whole_tries = np.zeros(len(goals), int)
         for number in range(self.max_rounds):
             screened = (whole and not stall.idle) or self._screen(batch, goals, number)
-            whole = self.uses_qp and self._sweep(batch, unsolved, aim, number, screened)
+            whole = self.uses_qp and self._sweep(
+                batch, unsolved, aim, number, screened, whole_tries
+            )
             survey, floors, objectives = batch.survey(), _resolvable(batch), batch.objective()
             unsolved = survey.violation > np.maximum(self.tol, floors)
             if whole and number < _POLISHING_ROUNDS:
@@ -95,7 +100,13 @@ class Solver:
         return int(min(self.largest_block, max(_SMALLEST_BLOCK, affordable)))
 
     def _sweep(
-        self, batch: DualBatch, unsolved: Array, aim: float, number: int, screened: bool
+        self,
+        batch: DualBatch,
+        unsolved: Array,
+        aim: float,
+        number: int,
+        screened: bool,
+        whole_tries: Array,
     ) -> bool:
         """Have cvxopt solve for the undecided multipliers; True if it could take them whole."""
         undecided, floor = Undecided(batch, unsolved, number), _resolvable(batch).max()
@@ -106,11 +117,38 @@ class Solver:
             undecided.keep_free()
         size = self._block_size(undecided, number) if screened else self.largest_block
         accuracy = max(aim / 10 ** min(number + 1, 4), 1e-12)
+        if batch.source.is_convex and not damped:
+            flat, split = undecided.flat, undecided.counts > size
+            crowded = np.where(whole_tries > 0, flat | split, flat & split)
+            taken = self._take_whole(undecided, crowded, whole_tries, accuracy, floor)
+            if not (unsolved & ~taken).any():
+                return True
+            if taken.any():
+                undecided = Undecided(batch, unsolved & ~taken, number)
         for block in undecided.blocks(size):
             if self.report(batch.survey().violation.max()):
                 break
             BlockQP(batch, block, undecided.survey.bias, damped).improve(violation, accuracy, floor)
         return bool(undecided.counts.max() <= size and batch.source.is_convex and not damped)
+
+    def _take_whole(
+        self, undecided: Undecided, wanted: Array, tries: Array, accuracy: float, floor: float
+    ) -> Array:
+        """Give cvxopt all rows of each `wanted` problem that has a low rank; mark those."""
+        batch, survey, taken = undecided.batch, undecided.survey, np.zeros(len(wanted), bool)
+        for p in (wanted & (tries < _WHOLE_TRIES)).nonzero()[0]:
+            if self.report(batch.survey().violation.max()):
+                break
+            positions = np.arange(batch.starts[p], batch.starts[p + 1])
+            factor = low_rank_factor(batch.source, batch.rows[positions], 2 * self.largest_block**2)
+            if factor is None:
+                tries[p] = _WHOLE_TRIES
+                continue
+            # The first solution lies far off, however small the violation is.
+            distance = survey.violation[p] if tries[p] else 1.0
+            BlockQP(batch, positions, survey.bias, factor=factor).improve(distance, accuracy, floor)
+            taken[p], tries[p] = True, tries[p] + 1
+        return taken
 
 
 class _StallWatch:
