@@ -16,6 +16,7 @@ from numpy.testing import assert_array_equal
 
 import lvqsvm
 from lvqsvm.kernels.threads import thread_count
+from lvqsvm.study.warmup import warm_up
 from tests.core.random_models import random_model
 
 SMALL_KERNEL = """
@@ -195,3 +196,25 @@ def test_ctrl_c_ends_a_fit_that_would_not_end():
     finally:
         child.kill()
         child.communicate()
+
+
+def test_every_cached_kernel_runs_where_nothing_has_been_compiled():
+    """Numba starts its runtime only when it compiles, so no kernel may need a symbol of that."""
+    warm_up()
+    code = """
+        from numba.core.base import BaseContext
+        from lvqsvm.kernels import pointers
+        from lvqsvm.study.warmup import warm_up
+
+        def refuse(context):
+            raise SystemExit("the compiler was started")
+
+        def shared_entry(state):  # in place of each model's own, which is compiled every time
+            call = pointers._any_model().ctypes
+            doubles = state.ctypes.data_as(call.argtypes[0])
+            return lambda x, n: call(doubles, len(state), doubles, n)
+
+        BaseContext.refresh, pointers.c_entry = refuse, shared_entry
+        warm_up()
+    """
+    run(code)

@@ -109,7 +109,9 @@ def _add_pair_products(builder: Any, vector: VectorType, a: Any, b: Any, total: 
         parts.append(call_llvm(builder, name, whole, whole, operands))
     while len(parts) > 1:
         picks = list(range(2 * parts[0].type.count))
-        parts = [shuffle(builder, *parts[i : i + 2], picks) for i in range(0, len(parts), 2)]
+        parts = [
+            shuffle(builder, a, b, picks) for a, b in zip(parts[::2], parts[1::2], strict=True)
+        ]
     return builder.add(total, parts[0])
 
 
