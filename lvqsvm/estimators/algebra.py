@@ -64,7 +64,8 @@ def inner_products(left: Array, right: Array) -> Array:
         return left[:, start:stop] @ right[:, start:stop].T
 
     step = max(1024, _CHUNK_PRODUCTS // n_values)
-    return sum_chunks(task, left.shape[1], step, n_values)
+    size = left.shape[1]
+    return task(0, size) if size <= step else sum_chunks(task, size, step, n_values)
 
 
 def squares(rows: Array) -> Array:

@@ -33,6 +33,7 @@ class Trainer:
         self.by_unit = len(layers) == 1 and batch_size == 1 and rule.momentum == 0
         self.row_cost = 20 * len(layers[-1]) + sum(layer.size for layer in layers) / 5
         """About how many nanoseconds a row takes."""
+        self.rows_per_step = 1 + int(STEP_NANOSECONDS / self.row_cost)
         lanes = register_width(rows.dtype)
         if self.by_unit:
             overlaps = np.zeros(len(rows), rows.dtype)
@@ -55,7 +56,7 @@ class Trainer:
             layout.append([n_columns - 1, n_units, padded, n_weights, n_outputs, with_one])
             n_weights, n_outputs = (
                 n_weights + n_columns * padded,
-                n_outputs + self.batch_size * with_one,
+                n_outputs + min(self.batch_size, self.rows_per_step) * with_one,
             )
         weights, slopes, self.velocity = aligned_zeros((3, n_weights), dtype)
         outputs, deltas = aligned_zeros((2, n_outputs), dtype)
@@ -88,16 +89,35 @@ class Trainer:
     def run(self, first_epoch: int, stop_epoch: int) -> Array:
         """Train for these epochs, at most `epochs_per_step`; give each one's mean squared error."""
         n_rows = len(self.data[0])
-        stride = round_up(1 + int(STEP_NANOSECONDS / self.row_cost), self.batch_size)
+        stride = max(1, self.rows_per_step // self.batch_size) * self.batch_size
         for first in range(0, n_rows, stride):
             self._run_span((first_epoch, stop_epoch, first, min(first + stride, n_rows)))
         return self.errors[:, first_epoch:stop_epoch].mean(axis=0) / n_rows
 
     def _run_span(self, span: tuple[int, int, int, int]) -> None:
-        if not self.by_unit:
-            arguments = self.net, self.velocity, self.batch_size, self.rule, span, self.errors[0]
-            backprop.train_batches(self.data, *arguments)
-            return
+        if self.by_unit:
+            self._train_units(span)
+        elif self.batch_size <= self.rows_per_step:
+            self._train_batches(self.rule, span)
+        else:
+            self._train_long_batch(*span)
+
+    def _train_batches(self, rule: tuple, span: tuple[int, int, int, int]) -> None:
+        arguments = self.net, self.velocity, self.batch_size, rule, span, self.errors[0]
+        backprop.train_batches(self.data, *arguments)
+
+    def _train_long_batch(self, epoch: int, stop_epoch: int, start: int, stop: int) -> None:
+        """One update in several steps. All start from the same weights; the velocity sums them."""
+        weights, rule = self.net[1], Rule(*self.rule)
+        before = weights.copy()
+        for first in range(start, stop, self.rows_per_step):
+            weights[:] = before
+            span = epoch, stop_epoch, first, min(first + self.rows_per_step, stop)
+            self._train_batches(
+                tuple(rule if first == start else rule._replace(momentum=1.0)), span
+            )
+
+    def _train_units(self, span: tuple[int, int, int, int]) -> None:
         n_units = len(self.units)
 
         def task(start: int, stop: int) -> None:

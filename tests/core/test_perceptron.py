@@ -93,3 +93,13 @@ def test_class_weights_match_logistic_regression(rng):
     oracle = LogisticRegression(C=np.inf, class_weight="balanced").fit(X, y)
     found = SLP(class_weight="balanced", alpha=0).fit(X, y).predict_proba(X)
     assert_allclose(found, oracle.predict_proba(X), atol=5e-3)
+
+
+@pytest.mark.parametrize("batch_size", [7, 64, 10**6])
+def test_an_update_too_long_for_one_step_is_the_same_in_several(rng, monkeypatch, batch_size):
+    X, y = rng.normal(size=(150, 4)), rng.integers(3, size=150)
+    mlp = MLP((5,), n_epochs=4, batch_size=batch_size, alpha=0.01)
+    scores, curve = mlp.fit(X, y).decision_function(X), mlp.learning_curve_
+    monkeypatch.setattr("lvqsvm.estimators.backprop.STEP_NANOSECONDS", 1000)  # 15 rows
+    assert_allclose(mlp.fit(X, y).decision_function(X), scores, atol=1e-12)
+    assert_allclose(mlp.learning_curve_, curve)

@@ -10,6 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from lvqsvm.estimators.algebra import squares
 from lvqsvm.estimators.svm.dual import DualBatch, make_feasible
 from lvqsvm.kernels.arrays import Array
 
@@ -61,7 +62,7 @@ def _newton_step(
     penalised = np.append(np.ones(len(weights) - 1), 0.0)
     descent = (costs * _slopes(shortfall, width)) @ signed - penalised * weights
     curved = signed[inside] * np.sqrt(costs[inside] / width)[:, None]
-    hessian = curved.T @ curved + np.diag(penalised + 1e-8 * costs.max() * (penalised == 0))
+    hessian = squares(curved.T) + np.diag(penalised + 1e-8 * costs.max() * (penalised == 0))
     scales = hessian.diagonal() ** -0.5
     balanced = hessian * np.outer(scales, scales) + 1e-13 * np.eye(len(scales))
     direction = scales * np.linalg.solve(balanced, scales * descent)

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from lvqsvm.errors import InputError
+from lvqsvm.estimators.base import STEP_NANOSECONDS
 from lvqsvm.kernels import dual
 from lvqsvm.kernels.arrays import Array, aligned_zeros, native
 from lvqsvm.kernels.expansion import BLOCK
@@ -96,7 +97,9 @@ class KernelSource:
                 added = part, prepared[part], self._stored[first + start : first + stop]
                 dual.store_lines(self._shape, prepared, known, self._work(np.float64), added)
 
-            map_chunks(task, len(new), min(_LINES_AT_ONCE, -(-len(new) // thread_count())))
+            in_time = int(STEP_NANOSECONDS / (len(self._slots) * self.cost(np.float64)))
+            step = min(max(BLOCK, in_time), _LINES_AT_ONCE, -(-len(new) // thread_count()))
+            map_chunks(task, len(new), step)
         return self._slots[rows], len(new) * len(self._slots) * self.cost(np.float64)
 
     def subtract(
