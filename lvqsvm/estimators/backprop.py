@@ -26,7 +26,7 @@ class Trainer:
     def __init__(
         self, layers: list[Array], data: tuple[Array, Array, Array], rule: Rule, batch_size: int
     ) -> None:
-        self.data, self.rule, self.batch_size = data, tuple(rule), batch_size
+        self.data, self.rule, self.batch_size = data, rule, batch_size
         self.errors = np.zeros((len(layers[-1]), len(rule.rates)))
         self.shapes = [layer.shape for layer in layers]
         rows = data[0]
@@ -102,20 +102,18 @@ class Trainer:
         else:
             self._train_long_batch(*span)
 
-    def _train_batches(self, rule: tuple, span: tuple[int, int, int, int]) -> None:
-        arguments = self.net, self.velocity, self.batch_size, rule, span, self.errors[0]
+    def _train_batches(self, rule: Rule, span: tuple[int, int, int, int]) -> None:
+        arguments = self.net, self.velocity, self.batch_size, tuple(rule), span, self.errors[0]
         backprop.train_batches(self.data, *arguments)
 
     def _train_long_batch(self, epoch: int, stop_epoch: int, start: int, stop: int) -> None:
         """One update in several steps. All start from the same weights; the velocity sums them."""
-        weights, rule = self.net[1], Rule(*self.rule)
+        weights, rule = self.net[1], self.rule
         before = weights.copy()
         for first in range(start, stop, self.rows_per_step):
             weights[:] = before
             span = epoch, stop_epoch, first, min(first + self.rows_per_step, stop)
-            self._train_batches(
-                tuple(rule if first == start else rule._replace(momentum=1.0)), span
-            )
+            self._train_batches(rule if first == start else rule._replace(momentum=1.0), span)
 
     def _train_units(self, span: tuple[int, int, int, int]) -> None:
         n_units = len(self.units)
@@ -124,7 +122,7 @@ class Trainer:
             for unit in range(start, stop):
                 target = unit + (n_units == 1)
                 backprop.train_unit(
-                    self.data, target, self.units[unit], self.rule, span, self.errors[unit]
+                    self.data, target, self.units[unit], tuple(self.rule), span, self.errors[unit]
                 )
 
         n_updates = (span[1] - span[0]) * (span[3] - span[2])
