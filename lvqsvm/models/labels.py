@@ -1,6 +1,7 @@
 """Reading a column of known classes."""
 
 import logging
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -68,4 +69,5 @@ def _plain(word: str) -> str:
 
 
 def _key(word: str) -> str:
+    word = unicodedata.normalize("NFKC", word)
     return _plain(word).casefold() if len(word) > 1 else word

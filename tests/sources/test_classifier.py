@@ -198,3 +198,9 @@ def test_calibration_keeps_the_accuracy_of_twenty_unequal_classes(data, rng, met
         np.mean(m.predict(X) == test["class"]) for m in (fitted.estimator_, fitted.model_)
     )
     assert calibrated > max(own - 0.02, 0.85)
+
+
+def test_unicode_forms_of_a_label_are_one_class():
+    labels = ["n\u00e9b", "n\u00e9b", "ne\u0301b", "star", "star", "\uff53tar"]
+    sample = prepare_sample({"J": np.arange(6.0), "class": np.array(labels)}, "J", "class")
+    assert sample.usage == {"n\u00e9b": (3, 0), "star": (3, 0)}
