@@ -20,6 +20,9 @@ MAX_COLUMNS = 64
 _NUMBER = r"[-+]?(?:\d++\.?+\d*+|\.\d++)(?:[eEdD][-+]?\d++)?(?![^\s,;|])"
 _LEADING_NUMBERS = re.compile(rf"[\s|]*+(?:({_NUMBER})(?:[\s,;|]++({_NUMBER}|(?i:nan)))?)?")
 _GROUPED = re.compile(r'"-?[0-9]{1,3}(?:,[0-9]{3})++\.[0-9]*+"')  # a spreadsheet's "3,900.5"
+# "3.900,5" or "3 900,5". Only beside a semicolon is it surely one number and not two.
+_CONTINENTAL = r"-?[0-9]{1,3}(?:[. ][0-9]{3})++,[0-9]++"
+_GROUPED_CELL = re.compile(rf"(?m)^{_CONTINENTAL}(?=;)|(?<=;){_CONTINENTAL}(?=;|$)")
 _MISSING = {"", "-", "--", "na", "n/a", "#n/a", "null", "none", "indef"}
 _EMPTY = " \t,;|"
 
@@ -32,6 +35,8 @@ def read_text(path: Path) -> list[Spectrum]:
     if "\0" in text:
         raise InputError("it is neither FITS nor UTF-8 text; save it as one of those")
     text = _GROUPED.sub(lambda cell: cell[0].replace(",", ""), unicodedata.normalize("NFKC", text))
+    if ";" in text:
+        text = _GROUPED_CELL.sub(lambda cell: re.sub("[. ]", "", cell[0]), text)
     lines = text.replace('"', "").replace("\u2212", "-").split("\n")
     start = _first_data_line(lines)
     header = [line for line in lines[:start] if line.strip(_EMPTY + "#-=")]

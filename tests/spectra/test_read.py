@@ -58,6 +58,15 @@ def test_text_as_people_save_it(tmp_path, form):
     assert_same(only(tmp_path / "a.txt"))
 
 
+@pytest.mark.parametrize("mark", [".", " ", "\u00a0"])
+def test_grouped_thousands_with_decimal_commas(tmp_path, mark):
+    rows = (f"4{mark}00{i},5;1{mark}234,{i}\n" for i in range(3))
+    (tmp_path / "a.csv").write_text("".join(rows), encoding="utf-8")
+    spectrum = only(tmp_path / "a.csv")
+    np.testing.assert_allclose(spectrum.wavelength, [4000.5, 4001.5, 4002.5])
+    np.testing.assert_allclose(spectrum.flux, [1234.0, 1234.1, 1234.2])
+
+
 def test_a_named_unit_beats_the_size_of_the_numbers(tmp_path):
     (tmp_path / "a.txt").write_text("# Wavelength [nm]  Amplitude\n" + lines("{w} {f}"))
     assert_same(only(tmp_path / "a.txt"), WAVE * 10)
