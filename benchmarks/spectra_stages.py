@@ -6,11 +6,15 @@ LVQSVM_DATA=/path/to/data python benchmarks/spectra_stages.py
 import dataclasses
 import os
 import re
+import tempfile
 import time
+import timeit
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from astropy.io import fits
 from scipy.ndimage import gaussian_filter1d
 from sklearn.model_selection import KFold
 
@@ -24,6 +28,7 @@ from lvqsvm.study.spectra_simulate import add_noise
 
 PAGE = Path(__file__).parent.parent / "docs" / "spectra.md"
 NOISE_LEVELS = (20, 10, 5)
+N_FILES = 1000
 
 # Accuracy and RMS error of the best of PCA + SVC, one nearest neighbour and PCA + kernel ridge
 # regression, under either of two normalisations, taken for each figure apart.
@@ -45,16 +50,26 @@ def library(data, name, most_missing=0.02):
     ]
 
 
-def cross_validate(classifier, spectra, seed, versions=None):
-    """Shuffled 5-fold scores on each of `versions` of the spectra. Training sees the originals."""
+def left_out(classifier, spectra, seed, versions=None):
+    """Shuffled 5-fold results for each of `versions` of the spectra, in the order given.
+
+    Training sees the originals.
+    """
     versions = versions or [spectra]
     results, order = [[] for _ in versions], []
     for train, test in KFold(5, shuffle=True, random_state=seed).split(spectra):
         classifier.fit([spectra[i] for i in train])
-        order += [parse_type(spectra[i].sptype) for i in test]
+        order += list(test)
         for found, version in zip(results, versions, strict=True):
             found.append(classifier.classify([version[i] for i in test]).as_array())
-    return [Scores.of(order, np.concatenate(found), Counter()) for found in results]
+    return [np.concatenate(found)[np.argsort(order)] for found in results]
+
+
+def cross_validate(classifier, spectra, seed, versions=None):
+    """The scores of each result of `left_out`."""
+    types = [parse_type(one.sptype) for one in spectra]
+    results = left_out(classifier, spectra, seed, versions)
+    return [Scores.of(types, result, Counter()) for result in results]
 
 
 def miles_scores(miles):
@@ -160,6 +175,31 @@ def accuracy_table(data, miles, model):
         yield row(name, cell_of(scores), f"{100 * scores.luminosity_accuracy:.0f} %", scores)
 
 
+def errors_table(data, miles):
+    """Where the squared error on MILES lies. A star is in the first group that fits it."""
+    stars = fits.getdata(data / "spectra/miles/miles.fits", "SPECTRA")
+    metals = dict(zip(stars["name"], stars["feh"], strict=True))
+    codes, luminosities = map(np.array, zip(*(parse_type(s.sptype) for s in miles), strict=True))
+    guesses = [left_out(SpectralClassifier(), miles, seed)[0]["type_code"] for seed in range(3)]
+    squares = np.mean((guesses - codes) ** 2, axis=0)
+    groups = {
+        "placed over a class from the label": squares > SUBTYPES**2,
+        "metal-poor, [Fe/H] under -1": [metals[one.name] < -1 for one in miles],
+        "peculiar, Am, HB, subdwarf or composite": [
+            bool(re.search(r"p|m|HB|sd|VI|\+", one.sptype)) for one in miles
+        ],
+        "no luminosity class in the label": luminosities == "",
+        "the rest": True,
+    }
+    yield ["stars", "number", "RMS", "share of squared error", "RMS without these and those above"]
+    left = np.ones(len(miles), bool)
+    for name, fitting in groups.items():
+        own, left = squares[left & fitting], left & ~np.asarray(fitting)
+        without = f"{squares[left].mean() ** 0.5:.2f}" if left.any() else ""
+        share = f"{100 * own.sum() / squares.sum():.0f} %"
+        yield [name, len(own), f"{own.mean() ** 0.5:.2f}", share, without]
+
+
 def changes_table(data, model):
     templates = library(data, "sdss_templates")
     yield ["change", "lvqsvm", "flagged"]
@@ -178,6 +218,41 @@ def stages_table(miles):
         yield [name, *map(cell_of, scores), *(f"{1000 * seconds:.0f} ms" for seconds in times)]
 
 
+def write_image(one, path):
+    """The plainest FITS spectrum, and so the quickest to read."""
+    start, second = one.wavelength[:2]
+    fits.writeto(path, one.flux, fits.Header({"CRVAL1": start, "CDELT1": second - start}))
+
+
+def write_text(one, path):
+    np.savetxt(path, np.column_stack([one.wavelength, one.flux]), "%.6g")
+
+
+def speed_table(data, miles, model):
+    def best(task):
+        return min(timeit.repeat(task, number=1, repeat=3))
+
+    survey = sorted((data / "spectra/native").glob("spec-????-*.fits"))
+    yield ["1,000 files", "pixels", "reading", "typing", "typing / reading"]
+    with tempfile.TemporaryDirectory() as folder:
+        kinds = {"SDSS spec files, each of 7 many times": [survey[i % 7] for i in range(N_FILES)]}
+        for name, suffix, write in (
+            ("MILES as FITS images", "fits", write_image),
+            ("MILES as text", "txt", write_text),
+        ):
+            kinds[name] = [Path(folder, f"{i}.{suffix}") for i in range(N_FILES)]
+            for i, path in enumerate(kinds[name]):
+                write(miles[i % len(miles)], path)
+        for name, paths in kinds.items():
+            spectra = read_spectra(*paths)
+            assert len(spectra) == N_FILES and not any(one.problem for one in spectra)
+            reading = best(partial(read_spectra, *paths))
+            typing = best(partial(model.classify, spectra))
+            pixels = f"{np.mean([len(one.flux) for one in spectra]):,.0f}"
+            times = (f"{1000 * seconds:,.0f} ms" for seconds in (reading, typing))
+            yield [name, pixels, *times, f"{100 * typing / reading:.1f} %"]
+
+
 def markdown(rows):
     header, *body = rows
     lines = [header, ["---"] * len(header), *body]
@@ -188,10 +263,16 @@ def main():
     data = Path(os.environ["LVQSVM_DATA"])
     miles = library(data, "miles")
     model = SpectralClassifier().fit(miles + library(data, "pickles")).model_
+    import cpuinfo  # comes with pytest-benchmark
+
+    processor = cpuinfo.get_cpu_info().get("brand_raw", "an unnamed processor")
+    machine = f"\nTimed on {thread_count()} of {os.cpu_count()} cores: {processor}.\n"
     tables = {
         "accuracy": markdown(accuracy_table(data, miles, model)),
+        "errors": markdown(errors_table(data, miles)),
         "changes": markdown(changes_table(data, model)),
-        "stages": markdown(stages_table(miles)) + f"\nTimed with {thread_count()} threads.\n",
+        "stages": markdown(stages_table(miles)) + machine,
+        "speed": markdown(speed_table(data, miles, model)) + machine,
     }
     page = PAGE.read_text("utf-8")
     for name, table in tables.items():
