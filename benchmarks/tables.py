@@ -4,7 +4,9 @@ import os
 import platform
 from importlib import metadata
 
-GROUPS = ("targets", "latency", "start", "width", "growth")
+from lvqsvm.kernels.simd import register_width
+
+GROUPS = ("targets", "latency", "start", "width", "growth", "hardware")
 _ALLOWED_DROP = 0.2  # room for the drift between two runs on one machine
 
 
@@ -15,6 +17,7 @@ def machine():
         f"{name} {metadata.version(name)}" for name in ("numpy", "numba", "cvxopt")
     )
     processor = cpuinfo.get_cpu_info().get("brand_raw", platform.machine())
+    processor += " with AVX-512" if register_width("f4") == 16 else " without AVX-512"
     return f"{processor}, {os.cpu_count()} cores; Python {platform.python_version()}, {versions}"
 
 
@@ -38,7 +41,7 @@ def on_most_threads(records):
 
 def all_tables(records):
     makers = {"targets": _targets, "width": _width, "growth": _growth}
-    makers |= {"latency": _latency, "start": _start}
+    makers |= {"latency": _latency, "start": _start, "hardware": _hardware}
     groups = {group: of_group(records, group) for group in makers}
     return {group: makers[group](found) for group, found in groups.items() if found}
 
@@ -93,6 +96,19 @@ def _latency(records):
 def _start(records):
     rows = [(r["name"], _duration(r["seconds"])) for r in records]
     return markdown(["whole process", "time"], rows)
+
+
+def _hardware(records):
+    rows = [
+        (
+            r["name"],
+            r["unit"],
+            *(f"{r[key] / 1000000000.0:.1f}" for key in ("reached", "limit")),
+            f"{100 * r['reached'] / r['limit']:.0f} %",
+        )
+        for r in records
+    ]
+    return markdown(["kernel", "counted in", "G a second", "limit", "share"], rows)
 
 
 def _fastest(record):
