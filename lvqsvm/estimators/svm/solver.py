@@ -16,7 +16,11 @@ from lvqsvm.kernels.arrays import Array
 
 _SCREEN_GOAL = 1e-3
 _SCREENS, _SLIPPAGE = 3, 3.0
+"""A screen runs up to so many times, while exact residuals miss its goal by this factor."""
+
 _DEEPER, _DEEPER_SHARE, _CHEAP_NANOSECONDS = 5, 2, 1e7
+"""Before a dear QP, SMO aims this much finer, for this share of the time so far, if not more."""
+
 _SMALLEST_BLOCK = 256
 _SMALL_BATCH, _SMALL_BATCH_GOAL = 256, 1e-10
 """So few rows are solved almost exactly, whatever `tol` is: it costs next to nothing."""
