@@ -45,7 +45,7 @@ def connect(scheduler: str | None, workers: int | None) -> Iterator[Any]:
     try:
         from distributed import Client, LocalCluster
     except ImportError:
-        raise InputError("This needs Dask: pip install 'lvqsvm[dask]'.") from None
+        raise InputError("This needs Dask: pip install 'dask[dataframe,distributed]'.") from None
     with ExitStack() as stack:
         if workers is not None:
             cluster = LocalCluster(

@@ -34,12 +34,16 @@ def open_text(path: Path) -> TextIO:
     return open_file(path, "rt", encoding="utf-8-sig")
 
 
+def lines_of(path: Path, file: TextIO) -> Iterator[str]:
+    """The lines that are left in `file`, refusing one that could fill the memory."""
+    while line := file.readline(MAX_LINE):
+        if len(line) == MAX_LINE:
+            raise InputError(f"{path} has a line of over {MAX_LINE:,} characters: it is no table.")
+        yield line
+
+
 def _whole_lines(path: Path, file: TextIO, size: int) -> str:
-    text = file.read(size)
-    rest = file.readline(MAX_LINE)
-    if len(rest) == MAX_LINE:
-        raise InputError(f"{path} has a line of over {MAX_LINE:,} characters, so it is no table.")
-    return text + rest
+    return file.read(size) + next(lines_of(path, file), "")
 
 
 def _head(path: Path, first_line: int) -> tuple[list[str], float]:
@@ -57,7 +61,7 @@ def _tables(path: Path) -> dict[int, tuple[str, bool]]:
     names: dict[int, str] = {}
     filled, start = set(), 0
     with open_text(path) as file:
-        for number, line in enumerate(file):
+        for number, line in enumerate(lines_of(path, file)):
             if line.startswith(_TABLE_MARK):
                 start, names[number] = number, line[1:].strip()
             elif line.startswith("#Name:") and number == start + 1 and names:
@@ -94,7 +98,7 @@ def _blocks(path: Path, first_line: int, marked: bool) -> Iterator[str]:
         while text := following:
             if '"' in text and text.count('"') % 2:  # a quoted cell may go on past the line's end
                 more = []
-                for line in itertools.islice(file, 1000):
+                for line in itertools.islice(lines_of(path, file), 1000):
                     more.append(line)
                     if line.count('"') % 2:
                         break

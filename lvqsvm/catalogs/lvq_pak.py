@@ -15,7 +15,7 @@ import pyarrow as pa
 from lvqsvm.catalogs.arrays import Array, from_numbers, is_number, numbers
 from lvqsvm.catalogs.catalog import Catalog, open_file
 from lvqsvm.catalogs.cells import as_text, typed
-from lvqsvm.catalogs.delimited import open_text
+from lvqsvm.catalogs.delimited import lines_of, open_text
 from lvqsvm.catalogs.layout import MAX_COLUMNS
 from lvqsvm.errors import InputError
 
@@ -27,7 +27,7 @@ _NOT_LABELS = ("weight=", "fixed=")
 
 def _lines(path: Path) -> Iterator[tuple[int, list[str]]]:
     with open_text(path) as file:
-        for number, line in enumerate(file, 1):
+        for number, line in enumerate(lines_of(path, file), 1):
             if not line.startswith("#") and (words := line.split()):
                 yield number, words
 

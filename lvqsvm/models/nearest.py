@@ -51,7 +51,9 @@ class NearestVectors:
     def suits_grid(self) -> bool:
         """Whether `kernels.coarse` applies, and has enough arithmetic to save."""
         several = self.tags.min() < self.tags.max()
-        return bool(self.k == 1 and several and len(self.tags) >= 48 and multiplies_pairs())
+        fits_float32 = np.abs(self.vectors).max() < 1e30 and np.ptp(self.vectors, 0).max() > 1e-30
+        enough = self.k == 1 and several and len(self.tags) >= 48
+        return bool(enough and fits_float32 and multiplies_pairs())
 
     @cached_property
     def _grid_plan(self) -> tuple:
@@ -59,10 +61,9 @@ class NearestVectors:
         groups = [np.flatnonzero(self.tags == tag) for tag in tags]
         groups = [np.resize(group, round_up(len(group), 4)) for group in groups]
         order, bounds = np.concatenate(groups), np.cumsum([0, *map(len, groups)])
-        centre = self.vectors.mean(axis=0)
+        centre = self.vectors.mean(axis=0).astype(np.float32)  # exact for rows of either type
         centred = self.vectors[order] - centre
-        unit = max(float(np.abs(centred).max()), 1e-300)  # so that no square overflows
-        scale = coarse.VECTOR_RADIUS / max(np.linalg.norm(centred / unit, axis=1).max(), 1) / unit
+        scale = float(np.float32(coarse.VECTOR_RADIUS / np.linalg.norm(centred, axis=1).max()))
         on_grid = np.zeros((len(order), round_up(len(centre), 2)), np.int16)
         on_grid[:, : len(centre)] = np.rint(centred * scale)
         norms = np.square(on_grid, dtype=np.int32).sum(axis=1, dtype=np.int32)
@@ -73,6 +74,8 @@ class NearestVectors:
         """`screen`, in 16-bit integers."""
         n_pairs = round_up(rows.shape[1], 2) // 2
         raw, tile, pairs = new_tiles(np.float32, [rows.shape[1]], [2 * n_pairs, n_pairs])
+        if rows.dtype == np.float32:
+            raw = tile
         return coarse.screen(rows, self._grid_plan, (raw, tile, pairs.view(np.int32)), tags)
 
     def screen(self, rows: Array, tags: Array) -> int:
