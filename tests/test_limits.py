@@ -32,7 +32,7 @@ REFUSALS = {
     "catalogs.read_catalog('rows.fits')": "cut short",
     "catalogs.read_catalog('wide.dat')": "wide.dat",
     "catalogs.read_codebook('wide.dat')": "wide.dat",
-    "spectra.read_spectra('line.csv.gz')": "MiB",
+    "spectra.read_spectra('line.txt')": "MiB",
     "lvqsvm.load('packed.model')": "it is compressed",
     "parse('(' * 900 + 'J' + ')' * 900)": "nested more than 50",
     "parse('J+' * 10**6 + 'J')": "100,000",
@@ -44,6 +44,8 @@ REFUSALS = {
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap is Linux's RLIMIT_DATA")
 def test_refusals_under_a_cap_of_one_gigabyte(tmp_path):
     (tmp_path / "line.csv.gz").write_bytes(gzip.compress(b"1" * 2**24) * 256)  # 4 GiB unpacked
+    with open(tmp_path / "line.txt", "wb") as file:
+        file.truncate(2**32)
     (tmp_path / "wide.csv").write_text(("a," * 30_000 + "\n") * 2)
     (tmp_path / "wide.dat").write_text("2000000000\n1 2 A\n")
     fits.BinTableHDU(np.zeros(3, [("J", float)])).writeto(tmp_path / "few.fits")

@@ -128,6 +128,7 @@ class FrozenClassifier(ClassifierMixin, BaseEstimator):
             y,
             reset=reset,
             dtype=(np.float64, np.float32),
+            skip_check_array=_is_plain(X, y),
             ensure_all_finite=finite,
         )
         return native(X), y
@@ -151,6 +152,19 @@ class FrozenClassifier(ClassifierMixin, BaseEstimator):
         """A score for each row and class, or the second's lead if there are two classes."""
         rows = new_rows(self, X)
         return refuse_nan(self.model_.decision_function(rows))
+
+
+def _is_plain(X: Any, y: Any) -> bool:
+    """Whether scikit-learn's checks, a tenth of a small fit, would pass these as they are."""
+    return bool(
+        type(X) is type(y) is np.ndarray
+        and X.dtype.char in "fd"
+        and y.dtype.kind in "iubU"
+        and X.ndim == 2
+        and y.shape == X.shape[:1]
+        and X.size
+        and np.isfinite(X).all()
+    )
 
 
 def _numeric(X: Any) -> Any:

@@ -36,7 +36,12 @@ def exp2(power: Vector) -> Vector:
     It levels off at 2^-60 (float32) or 2^-200 (float64), so that products of its results do not
     become subnormal, which is a hundred times slower on some CPUs.
     """
-    power = maximum(power, by_precision(power, -60.0, -200.0))
+    return unguarded_exp2(maximum(power, by_precision(power, -60.0, -200.0)))
+
+
+@inline
+def unguarded_exp2(power: Vector) -> Vector:
+    """`exp2` for powers that are known to give normal numbers."""
     # Adding 1.5 * 2^digits rounds to an integer and leaves that integer in the low bits.
     magic = by_precision(power, 1.5 * 2.0**23, 1.5 * 2.0**52)
     shifted = power + magic

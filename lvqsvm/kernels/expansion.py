@@ -20,7 +20,7 @@ import numpy as np
 
 from lvqsvm.kernels.arrays import Array
 from lvqsvm.kernels.compiler import inline, kernel, routine
-from lvqsvm.kernels.elementary import exp2, tanh
+from lvqsvm.kernels.elementary import exp2, tanh, unguarded_exp2
 from lvqsvm.kernels.memory import matrix
 from lvqsvm.kernels.simd import (
     Vector,
@@ -31,6 +31,7 @@ from lvqsvm.kernels.simd import (
     lane_sum,
     load,
     load_part,
+    mask_bits,
     register,
     splat,
     store,
@@ -51,7 +52,10 @@ from lvqsvm.kernels.tiles import (
 
 LINEAR, POLYNOMIAL, SIGMOID, GAUSSIAN, FAR_GAUSSIAN = range(5)
 
-BLOCK = 48
+NEAR = 100.0
+"""Dot products lose a factor |z|^2 of precision. For vectors past this, differences take over."""
+
+BLOCK = 64
 """The vectors whose kernel values are held, and summed in float32, at once. A multiple of 4."""
 
 ROW_BLOCK = 512
@@ -93,7 +97,12 @@ def kernel_block(
         distances(tile, n_features, vectors, first, stop, False, out)
     else:
         products(tile, vectors, first, stop, load(tile, (n_features, 0), like), out)
-    if shape[0] == GAUSSIAN:  # the usual case, with no choice left inside its loop
+    # The usual cases, with no choice left inside their loops.
+    is_near = tile.itemsize == 8 and not mask_bits(load(tile, (n_features, 0), like) < -NEAR / 2)
+    if shape[0] == GAUSSIAN and is_near:  # no power is below -2 NEAR, where `exp2` levels off
+        for i in range(stop - first):
+            store(out, (i, 0), unguarded_exp2(load(out, (i, 0), like)))
+    elif shape[0] == GAUSSIAN:
         for i in range(stop - first):
             store(out, (i, 0), exp2(load(out, (i, 0), like)))
     else:
@@ -104,13 +113,18 @@ def kernel_block(
 @inline
 def weighted_sum(block: Array, coefs: Array, first: int, stop: int) -> Vector:
     """The sum of ``coefs[v] * block[v - first]``."""
-    even = odd = strip(block)
-    for v in range(first, stop - 1, 2):
-        even = fma(load(block, (v - first, 0), even), broadcast(coefs, v, even), even)
-        odd = fma(load(block, (v - first + 1, 0), odd), broadcast(coefs, v + 1, odd), odd)
-    if (stop - first) & 1:
-        even = fma(load(block, (stop - 1 - first, 0), even), coefs[stop - 1], even)
-    return even + odd
+    like = s0 = s1 = s2 = s3 = strip(block)
+    rest = stop - (stop - first) % 4
+    for v in range(first, rest, 4):
+        keep_rolled()
+        s0 = fma(load(block, (v - first, 0), like), broadcast(coefs, v, like), s0)
+        s1 = fma(load(block, (v - first + 1, 0), like), broadcast(coefs, v + 1, like), s1)
+        s2 = fma(load(block, (v - first + 2, 0), like), broadcast(coefs, v + 2, like), s2)
+        s3 = fma(load(block, (v - first + 3, 0), like), broadcast(coefs, v + 3, like), s3)
+    for v in range(rest, stop):
+        keep_rolled()
+        s0 = fma(load(block, (v - first, 0), like), broadcast(coefs, v, like), s0)
+    return (s0 + s1) + (s2 + s3)
 
 
 @kernel

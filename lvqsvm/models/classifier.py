@@ -140,7 +140,7 @@ class Classifier(Model):
     @cached_property
     def _label_bytes(self) -> Array:
         size = self.classes.itemsize
-        table = aligned_zeros((len(self.classes), round_up(size, register_width("i4"))), "B")
+        table = aligned_zeros((len(self.classes), round_up(size, register_width("B"))), "B")
         table[:, :size] = np.frombuffer(self.classes.tobytes(), "B").reshape(-1, size)
         return table
 

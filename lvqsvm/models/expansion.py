@@ -20,9 +20,6 @@ from lvqsvm.models.classifier import RowPlan
 FORMS = {"linear": LINEAR, "poly": POLYNOMIAL, "sigmoid": SIGMOID, "rbf": GAUSSIAN}
 MAX_DEGREE = 1000
 
-_NEAR = 100.0
-"""Dot products lose a factor |z|^2 of precision. Beyond this one, differences take over."""
-
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
 class Kernel(Model):
@@ -72,7 +69,7 @@ class PreparedRows:
                 centre = sample[len(sample) // 2].astype(float)
         self.recipe = np.zeros(n_features) if centre is None else centre, scale, per_norm, constant
         self.values, self.norms = self.prepare(rows)
-        if form == GAUSSIAN and self.norms.max(initial=0) > _NEAR:
+        if form == GAUSSIAN and self.norms.max(initial=0) > expansion.NEAR:
             form = FAR_GAUSSIAN
         self.shape = form, kernel.degree if form == POLYNOMIAL else 1
         self.pair_cost = (n_features + 8) / 100
@@ -166,12 +163,12 @@ class Expansion(Model):
         """The coefficients of a worst-case bound on the rounding error of any output.
 
         With unit roundoff u, a dot product of d terms is off by (d + 6) u times its terms'
-        magnitudes at most, and a block's sum by BLOCK / 2 u times its own.
+        magnitudes at most, and a block's sum by (BLOCK / 4 + 4) u times its own.
         """
         prepared, (form, degree) = self._prepared, self._prepared.shape
         # In float64 the bound also covers the one-row kernel's rounding, and its longer sums.
         unit = 2.0**-24 if dtype is np.float32 else 2.0**-51 * (1 + len(self.vectors) / BLOCK)
-        dot, summing = (self.n_features + 6) * unit, (BLOCK / 2 + 10) * unit
+        dot, summing = (self.n_features + 6) * unit, (BLOCK / 4 + 14) * unit
         coef_sum = self._largest_sum(np.ones(len(self.vectors)))
         flat = 1e-36 * (1 + coef_sum) + 2.0**-50 * np.abs(self.intercepts).max()
         if form < GAUSSIAN:
@@ -184,7 +181,15 @@ class Expansion(Model):
         # With K = exp(-t): by products t is off by dot (|z| + |z'|)^2 ln(2) / 2, which is at most
         # dot (2.1 |z|^2 + 3 t); by differences, by u |z|^2 + dot t.
         per_norm, per_exponent = (2.1 * dot, 3 * dot) if form == GAUSSIAN else (unit, dot)
+        if self._mixes_signs:  # then no mass is known; K t < 1, and K |z|^2 < (|z'| + 2)^2
+            farthest = (prepared.norms.max() ** 0.5 + 2) ** 2
+            flat += coef_sum * (summing + per_exponent + per_norm * farthest)
         return flat, summing, per_norm, per_exponent, coef_sum
+
+    @cached_property
+    def _mixes_signs(self) -> bool:
+        groups = np.split(self.coefs, self.bounds[1:-1], axis=1)
+        return any(((group > 0).any(axis=1) & (group < 0).any(axis=1)).any() for group in groups)
 
     def _largest_sum(self, weights: Array) -> float:
         """The greatest sum of |coef_v| weights_v that any output has."""

@@ -37,7 +37,7 @@ def import_cvxopt() -> Any:
 
 def iteration_cost(sizes: Array) -> float:
     """About how many nanoseconds an interior-point iteration takes on blocks of these sizes."""
-    return 150_000 + float(np.sum(factorisation_cost(sizes) + 100 * sizes))
+    return 250_000 + float(np.sum(factorisation_cost(sizes) + 250 * sizes))
 
 
 def snap(beta: Array, low: Array, high: Array, multipliers: Array, units: Array) -> Array:
