@@ -34,6 +34,9 @@ from lvqsvm.kernels.tiles import Four, load_tile, products, store_columns, store
 FEW_UNITS = 4
 """A lone layer of no more units is summed along each row, which saves transposing the rows."""
 
+STRIPS_AT_ONCE = 8
+"""A vector that is read just after its lanes were written one by one has to wait for them."""
+
 _AHEAD = 512  # values: the hardware does not see four interleaved rows as one stream
 _LARGEST_SUM = 1e100  # so that a row too large for `classify` is refused here too
 
@@ -87,13 +90,19 @@ def classify_along_rows(
     rows: Array, layer: tuple, sums: Array, labels: Array, scores: Array
 ) -> None:
     """`classify` for a lone layer of `FEW_UNITS`, in float64."""
-    like = strip(sums)
-    for start in range(0, len(rows), width(like)):
-        sum_along_rows(rows, start, min(start + width(like), len(rows)), layer, sums)
-        winner = class_of_sums(sums, len(sums), like)
-        store_labels(labels, start, winner)
-        if len(scores):
-            store_columns(sums, scores, start, winner >= 0)
+    like, n_units = strip(sums), len(layer[1])
+    lanes = width(like)
+    for first in range(0, len(rows), STRIPS_AT_ONCE * lanes):
+        stop = min(first + STRIPS_AT_ONCE * lanes, len(rows))
+        for number, start in enumerate(range(first, stop, lanes)):
+            tile = matrix(sums, number * n_units * lanes, n_units, lanes)
+            sum_along_rows(rows, start, min(start + lanes, stop), layer, tile)
+        for number, start in enumerate(range(first, stop, lanes)):
+            tile = matrix(sums, number * n_units * lanes, n_units, lanes)
+            winner = class_of_sums(tile, n_units, like)
+            store_labels(labels, start, winner)
+            if len(scores):
+                store_columns(tile, scores, start, winner >= 0)
 
 
 @view

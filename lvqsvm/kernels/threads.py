@@ -18,7 +18,7 @@ from typing import Any
 import numba
 
 # Work is counted in nanoseconds of one core, roughly: a factor of three either way does no harm.
-_WORTH_WAKING = 100_000
+_WAKING, _WORTH_WAKING = 40_000, 100_000
 _LONGEST_CHUNK = 5_000_000
 
 Task = Callable[[int, int], Any]
@@ -130,7 +130,8 @@ def for_rows(task: Task, size: int, cost: float, multiple: int = 64) -> list[Any
     if work < _WORTH_WAKING:
         return [task(0, size)]
     rounds = 1 + int(work / (_limit * _LONGEST_CHUNK))
-    return map_chunks(task, size, multiple * -(-size // (multiple * rounds * _limit)))
+    padded = size + int(_WAKING / cost)  # which leaves the last chunk, a late starter's, short
+    return map_chunks(task, size, multiple * -(-padded // (multiple * rounds * _limit)))
 
 
 @functools.lru_cache(maxsize=1)

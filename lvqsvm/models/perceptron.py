@@ -89,7 +89,7 @@ class PerceptronModel(Classifier):
 
     def run(self, rows: Array, dtype: type, index: Array, scores: Array) -> int:
         if self._lone_layer:
-            (sums,) = new_tiles(np.float64, [self.n_scores], [])
+            (sums,) = new_tiles(np.float64, [self.n_scores * network.STRIPS_AT_ONCE], [])
             network.classify_along_rows(rows, self._lone_layer, sums, index, scores)
             return 0
         work = new_tiles(dtype, [self.n_features], [self._height] * 2)

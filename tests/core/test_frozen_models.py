@@ -1,4 +1,5 @@
 import ctypes
+import dataclasses
 
 import numba
 import numpy as np
@@ -171,3 +172,24 @@ def test_a_saved_model_predicts_the_same(rng, kind, tmp_path):
     assert_array_equal(loaded.predict(X), model.predict(X))
     assert_array_equal(loaded.decision_function(X), model.decision_function(X))
     assert loaded.describe() == model.describe()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("offset", "scale"), [(0, 1), (1e6, 1), (0, 1e-25), (0, 1e25)])
+def test_a_large_codebook_labels_as_its_twin_near_and_far(rng, dtype, offset, scale):
+    """So many vectors go through the screen in 16-bit integers."""
+    vectors, tags = rng.normal(size=(203, 5)) * scale + offset, rng.integers(3, size=203)
+    reach = 10 ** rng.uniform(-1, 2, (4000, 1))
+    X = (rng.normal(size=(4000, 5)) * reach * scale + offset).astype(dtype)
+    model = LVQModel(classes=np.arange(4), prototypes=vectors, prototype_classes=tags)
+    assert_array_equal(model.predict(X), naive.vote(X.astype(float), vectors, tags, 1))
+
+
+@pytest.mark.parametrize("length", [1, 7, 8, 9, 32, 33, 150])
+@pytest.mark.parametrize("n_rows", [1, 3, 100])
+def test_labels_of_any_length_fill_their_output_and_no_more(rng, length, n_rows):
+    classes = np.array([letter * length for letter in (b"a", b"b", b"c")])
+    model = dataclasses.replace(random_model(rng, "slp", 2, 3), classes=classes)
+    X, out = rng.normal(size=(n_rows, 2)), np.zeros(n_rows + 80, classes.dtype)
+    assert_array_equal(model.predict(X, out=out[:n_rows]), classes[model.predict_index(X)])
+    assert set(out[n_rows:]) == {b""}
