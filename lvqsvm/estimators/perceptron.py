@@ -244,11 +244,15 @@ def _standardise(X: Array, order: Array) -> tuple[Array, Array, Array]:
 
 
 def _initial_layers(sizes: list[int], generator: np.random.Generator) -> list[Array]:
-    """Zeros for a single layer. Hidden units must start apart: Glorot & Bengio (2010)."""
-    reach = 0 if len(sizes) == 2 else 2 * 6**0.5
+    """Zeros for a single layer. Hidden units must start apart, after Glorot & Bengio (2010).
+
+    The first layer's sums get a variance of 1: with many features, more would start it as noise.
+    """
+    reaches = [(24 / (n_inputs + n_units)) ** 0.5 for n_inputs, n_units in pairwise(sizes)]
+    reaches[0] = 0 if len(sizes) == 2 else (3 / sizes[0]) ** 0.5
     return [
-        generator.uniform(-1, 1, (n_units, n_inputs + 1)) * reach / (n_inputs + n_units) ** 0.5
-        for n_inputs, n_units in pairwise(sizes)
+        generator.uniform(-reach, reach, (n_units, n_inputs + 1))
+        for reach, (n_inputs, n_units) in zip(reaches, pairwise(sizes), strict=True)
     ]
 
 

@@ -42,9 +42,8 @@ def _softmax(scores: Array, known: Array, weights: Array, doubt: Array) -> tuple
     with 20 classes it overrules many labels that the estimator had right.
     """
     n_rows, k = scores.shape
-    targets = np.tile(doubt[:, None] / (k - 1), k)
-    targets[np.arange(n_rows), known] = 1 - doubt
-    targets *= weights[:, None]
+    scores = np.ascontiguousarray(scores.T)  # a row a class: NumPy is slow along a short axis
+    targets = weights * np.where(np.arange(k)[:, None] == known, 1 - doubt, doubt / (k - 1))
     penalty = _PENALTY_A_CLASS * (k - 2)
 
     def unpacked(packed: Array) -> tuple[Array, Array]:
@@ -52,10 +51,10 @@ def _softmax(scores: Array, known: Array, weights: Array, doubt: Array) -> tuple
 
     def loss_and_gradient(packed: Array) -> tuple[float, Array]:
         (slopes, bias), matrix = unpacked(packed), packed[1 + k :]
-        logs = log_softmax(scores @ slopes.T + bias, axis=1)
-        errors = weights[:, None] * np.exp(logs) - targets
-        by_slope = errors.T @ scores
-        gradient = np.r_[by_slope.trace(), errors.sum(axis=0), by_slope.ravel() + penalty * matrix]
+        logs = log_softmax(slopes @ scores + bias[:, None], axis=0)
+        errors = weights * np.exp(logs) - targets
+        by_slope = errors @ scores.T
+        gradient = np.r_[by_slope.trace(), errors.sum(axis=1), by_slope.ravel() + penalty * matrix]
         return (penalty / 2 * matrix @ matrix - np.vdot(targets, logs)) / n_rows, gradient / n_rows
 
     start, limits = np.r_[1.0, np.zeros(k + k * k)], {"maxiter": 500, "gtol": 1e-7}
