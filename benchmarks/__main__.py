@@ -12,7 +12,7 @@ from benchmarks import charts, tables
 from lvqsvm.atomic import replacing
 
 _ROOT = Path(__file__).parent.parent
-_WIDTH_ROWS = 15
+_WIDTH_ROWS = 25
 
 
 def rewrite(page, sections):

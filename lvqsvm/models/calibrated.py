@@ -49,7 +49,7 @@ class CalibratedModel(Classifier):
 
     @property
     def row_cost(self) -> float:
-        return 2 * self.classifier.row_cost + self.n_features / 2
+        return 5 * self.classifier.row_cost + self.n_features / 2  # it is always in float64
 
     @cached_property
     def _steps(self) -> tuple[Array, Array]:
