@@ -1,6 +1,6 @@
 """Measure the spectral classifier on real libraries, and rewrite the tables of docs/spectra.md.
 
-LVQSVM_DATA=/path/to/data python benchmarks/spectra_stages.py
+LVQSVM_DATA=/path/to/data python -m benchmarks.spectra_stages
 """
 
 import dataclasses
@@ -18,8 +18,9 @@ from astropy.io import fits
 from scipy.ndimage import gaussian_filter1d
 from sklearn.model_selection import KFold
 
+from benchmarks.__main__ import rewrite
+from benchmarks.tables import machine, markdown
 from lvqsvm import MLP, SpectralClassifier
-from lvqsvm.atomic import replacing
 from lvqsvm.kernels.threads import thread_count
 from lvqsvm.models.spectral_types import CLASSES, SUBTYPES, class_index
 from lvqsvm.spectra import parse_type, read_spectra
@@ -253,34 +254,22 @@ def speed_table(data, miles, model):
             yield [name, pixels, *times, f"{100 * typing / reading:.1f} %"]
 
 
-def markdown(rows):
-    header, *body = rows
-    lines = [header, ["---"] * len(header), *body]
-    return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
-
-
 def main():
     data = Path(os.environ["LVQSVM_DATA"])
     miles = library(data, "miles")
     model = SpectralClassifier().fit(miles + library(data, "pickles")).model_
-    import cpuinfo  # comes with pytest-benchmark
-
-    processor = cpuinfo.get_cpu_info().get("brand_raw", "an unnamed processor")
-    machine = f"\nTimed on {thread_count()} of {os.cpu_count()} cores: {processor}.\n"
-    tables = {
-        "accuracy": markdown(accuracy_table(data, miles, model)),
-        "errors": markdown(errors_table(data, miles)),
-        "changes": markdown(changes_table(data, model)),
-        "stages": markdown(stages_table(miles)) + machine,
-        "speed": markdown(speed_table(data, miles, model)) + machine,
+    rows = {
+        "accuracy": accuracy_table(data, miles, model),
+        "errors": errors_table(data, miles),
+        "changes": changes_table(data, model),
+        "stages": stages_table(miles),
+        "speed": speed_table(data, miles, model),
     }
-    page = PAGE.read_text("utf-8")
-    for name, table in tables.items():
-        print(table)
-        between = rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- /{name} -->)"
-        page = re.sub(between, table, page)
-    with replacing(PAGE) as temporary:
-        temporary.write_text(page, "utf-8")
+    tables = {name: markdown(next(lines), lines) for name, lines in rows.items()}
+    for name in ("stages", "speed"):
+        tables[name] += f"\n\nTimed with {thread_count()} threads on {machine()}."
+    print(*tables.values(), sep="\n\n")
+    rewrite(PAGE, tables)
 
 
 if __name__ == "__main__":

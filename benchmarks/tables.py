@@ -103,7 +103,7 @@ def _hardware(records):
         (
             r["name"],
             r["unit"],
-            *(f"{r[key] / 1000000000.0:.1f}" for key in ("reached", "limit")),
+            *(f"{r[key] / 1e9:.1f}" for key in ("reached", "limit")),
             f"{100 * r['reached'] / r['limit']:.0f} %",
         )
         for r in records

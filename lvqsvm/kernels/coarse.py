@@ -6,13 +6,13 @@ by at most sqrt(d) / 2, and so a distance by sqrt(d): a class that leads by twic
 
 from lvqsvm.kernels.arrays import Array
 from lvqsvm.kernels.compiler import inline, kernel
+from lvqsvm.kernels.nearest import LAST_KEY, keep_two
 from lvqsvm.kernels.simd import (
     Vector,
     add_product,
     keep_rolled,
     load,
     mask_bits,
-    maximum,
     minimum,
     splat,
     sqrt,
@@ -28,7 +28,6 @@ from lvqsvm.kernels.tiles import four_products, load_tile, store_labels
 VECTOR_RADIUS, _ROW_RADIUS = 2**13, 32_000
 """In steps of the grid. Within these, a component fits an int16 and a squared distance an int32."""
 
-_FARTHEST = 2**31 - 1
 _ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in a float32's low bits
 
 
@@ -60,14 +59,14 @@ def screen(rows: Array, plan: tuple, work: tuple, labels: Array) -> int:
     for start in range(0, len(rows), width(like)):
         inside = load_tile(rows, start, centre, scale, raw, tile) < _ROW_RADIUS**2
         norms = _round_pairs(tile, pairs)
-        winner = best = second = splat(_FARTHEST, zero)
+        winner = best = second = splat(LAST_KEY, zero)
         for group in range(len(tags)):
-            least = splat(_FARTHEST, zero)
+            least = splat(LAST_KEY, zero)
             for v in range(bounds[group], bounds[group + 1], 4):
                 s0, s1, s2, s3 = four_products(pairs, vectors, (v, v + 1, v + 2, v + 3), zero)
                 least = minimum(minimum(minimum(s0, s1), minimum(s2, s3)), least)
             winner = where(least < best, tags[group], winner)
-            best, second = minimum(least, best), minimum(maximum(least, best), second)
+            best, second = keep_two(best, second, least)
         gap = sqrt(splat(second + norms, like)) - sqrt(splat(best + norms, like))
         winner = where(inside & (gap > lead), winner, IN_DOUBT)
         store_labels(labels, start, winner)

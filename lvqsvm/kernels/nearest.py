@@ -46,7 +46,7 @@ from lvqsvm.kernels.tiles import (
 BLOCK = 32
 """The vectors whose distances are held at once."""
 
-_LAST_KEY = 2**31 - 1
+LAST_KEY = 2**31 - 1
 _NO_VECTOR = -1e307  # for a class that has none: finite, so that it scores -1 and not NaN
 
 
@@ -66,7 +66,8 @@ def _vote(tags: Array, like: Vector) -> tuple[Vector, Vector]:
 
 
 @inline
-def _keep_two(least: Vector, second: Vector, key: Vector) -> tuple[Vector, Vector]:
+def keep_two(least: Vector, second: Vector, key: Vector) -> tuple[Vector, Vector]:
+    """The least two of the three, given that `least` is not above `second`."""
     return minimum(least, key), minimum(second, maximum(least, key))
 
 
@@ -75,21 +76,21 @@ def _rank_keys(tile: Array, vectors: Array, marks: Array, base: Vector, work: tu
     """Fill `ranked` with the least keys. A key is a distance with a mark in its lowest bits."""
     keys, ranked, low_bits = work
     high_bits = ~low_bits
-    least = second = splat(_LAST_KEY, to_bits(base))
+    least = second = splat(LAST_KEY, to_bits(base))
     for v in range(0, len(vectors), 4):
         four = four_products(tile, vectors, (v, v + 1, v + 2, v + 3), base)
         for i, distance in enumerate(four):
             key = (to_bits(distance) & high_bits) | broadcast(marks, v + i, base)
-            least, second = _keep_two(least, second, key)
+            least, second = keep_two(least, second, key)
             if len(keys):
                 store(keys, (v + i, 0), key)
     for rank in range(0, len(ranked), 2):
         if rank:
             # Integers wrap, so after this shift the keys already ranked are the greatest.
-            shift = _LAST_KEY - second
-            least = second = splat(_LAST_KEY, least)
+            shift = LAST_KEY - second
+            least = second = splat(LAST_KEY, least)
             for v in range(len(vectors)):
-                least, second = _keep_two(least, second, load(keys, (v, 0), base) + shift)
+                least, second = keep_two(least, second, load(keys, (v, 0), base) + shift)
             least, second = least - shift, second - shift
         store(ranked, (rank, 0), least)
         store(ranked, (rank + 1, 0), second)

@@ -42,10 +42,10 @@ class NewtonSystem:
     def factorise(self, diagonal: Array) -> None:
         """Factorise with D = `diagonal`. A block's ridge grows until that succeeds."""
         run = functools.partial(box_kkt.factorise, _routines(), self.blocks, self._arrays, diagonal)
+        corners = self._corners
         while True:
             self.failed[:] = False
-            corners = self._corners
-            for_rows(lambda a, b: run(-1, self._corners[a:b]), len(corners), self._corner_cost, 1)
+            for_rows(lambda a, b: run(-1, corners[a:b]), len(corners), self._corner_cost, 1)
             for block, _, side in corners[self.sizes > _MOST_UNTILED]:
                 n_bands = -(-self.sizes[block] // side)
                 tiles = np.array([(block, column, side) for column in range(n_bands)])

@@ -95,7 +95,7 @@ class Solver:
     def _is_crowded(self, batch: DualBatch) -> bool:
         """Whether one QP over the undecided multipliers would be dear."""
         undecided = Undecided(batch, np.ones(len(batch.sizes), bool), 0)
-        return undecided.is_flat or undecided.counts.max() > self._block_size(undecided, 0)
+        return bool((undecided.flat | (undecided.counts > self._block_size(undecided, 0))).any())
 
     def _block_size(self, undecided: Undecided, number: int) -> int:
         """After a good screen, blocks are kept small enough that cvxopt costs no more than it."""
@@ -116,7 +116,7 @@ class Solver:
         undecided, floor = Undecided(batch, unsolved, number), _resolvable(batch).max()
         violation = undecided.survey.violation[unsolved].max()
         # On a flat objective, an exact solution lies far off, gains nothing and takes long.
-        damped = undecided.is_flat and violation < _SLIPPAGE * self.tol
+        damped = bool(undecided.flat.any() and violation < _SLIPPAGE * self.tol)
         if damped:
             undecided.keep_free()
         size = self._block_size(undecided, number) if screened else self.largest_block

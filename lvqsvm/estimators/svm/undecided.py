@@ -34,7 +34,6 @@ class Undecided:
         self.positions, self.counts = chosen.nonzero()[0], np.minimum(near, limits)
         self.flat = (n_free > _MANY_FREE) & (near > np.maximum(1.5 * n_free, _MANY_NEAR))
         """Whether many are free, and far more on the margin, as when a class drowns in another."""
-        self.is_flat = bool(self.flat.any())
 
     def keep_free(self) -> None:
         """Leave out those at a bound: an interior point would make support vectors of them all."""

@@ -46,7 +46,6 @@ from lvqsvm.kernels.simd.lanes import (
     width,
 )
 from lvqsvm.kernels.simd.sizes import (
-    STRIP_LANES,
     one_lane,
     register,
     register_width,

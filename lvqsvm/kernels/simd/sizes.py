@@ -8,9 +8,6 @@ from numba.extending import intrinsic
 
 from lvqsvm.kernels.simd.vector_type import VectorType
 
-STRIP_LANES = 64
-"""Every register's and strip's length divides this: pad to it, and vectors need no tail."""
-
 
 @functools.cache
 def cpu_has(feature: str) -> bool:
