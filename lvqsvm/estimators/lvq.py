@@ -10,9 +10,8 @@ from lvqsvm.errors import InputError
 from lvqsvm.estimators import base
 from lvqsvm.estimators.codebook import Candidates, rebalance, share_out
 from lvqsvm.kernels import lvq
-from lvqsvm.kernels.arrays import Array, aligned_zeros, native
-from lvqsvm.kernels.calibration import scale_rows
-from lvqsvm.kernels.tiles import from_panel, to_panel
+from lvqsvm.kernels.arrays import Array, aligned_zeros, native, round_up
+from lvqsvm.kernels.simd import register_width
 from lvqsvm.models.lvq import LVQModel
 from lvqsvm.models.rows import gaps_as_nan
 
@@ -30,6 +29,7 @@ class _Rows(NamedTuple):
     X: Array
     codes: Array
     order: Array
+    has_gaps: bool
 
 
 class LVQ(base.FrozenClassifier):
@@ -219,7 +219,8 @@ class LVQ(base.FrozenClassifier):
             grouped = np.lexsort((generator.permutation(len(X)), codes))
             edges = np.cumsum(weights[grouped] / max(weights.min(), weights.mean() / 4))
             order = np.sort(np.repeat(grouped, np.diff(edges.round().astype(int), prepend=0)))
-        return _Rows(X, codes, generator.permutation(order) if self.shuffle else order), classes
+        order = generator.permutation(order) if self.shuffle else order
+        return _Rows(X, codes, order, bool(self.ignore_missing)), classes
 
     def _candidates(self, rows: _Rows, n_classes: int) -> Candidates:
         X = rows.X
@@ -304,20 +305,22 @@ def _run(
     middle = sample.mean(axis=0)
     origin = np.where(abs(middle) > _FAR_FROM_ZERO * np.ptp(sample, axis=0), middle, 0)
     unit = 2.0 ** np.frexp(abs(sample - origin).max())[1]
-    scaling, X = (
-        np.stack([origin, np.full_like(origin, 1 / unit)]),
-        np.empty(rows.X.shape, np.float32),
-    )
-    scale_rows(rows.X, scaling, X)
     start = ((vectors - origin) / unit).astype(np.float32)
-    panel = to_panel(start, padding=np.inf)
-    measured = aligned_zeros((len(panel) // vectors.shape[1], panel.shape[1]), panel.dtype)
-    n_steps = rule[3]
-    stride = max(1, min(n_steps // _CURVE_POINTS, 4 * base.STEP_NANOSECONDS // panel.size))
-    for first in range(0, n_steps, stride):
-        stop = min(first + stride, n_steps)
-        misses = lvq.train((X, *rows[1:]), (panel, tags, rates, measured), rule, first, stop)
+    (count, n_features), n_steps = start.shape, rule[3]
+    order, stride = rows.order[:n_steps], round_up(n_features, register_width(np.float32))
+    X = aligned_zeros((len(order) + lvq.STEPS, stride), np.float32)
+    lvq.arrange(rows.X, order, origin, 1 / unit, X)
+    # LVQ_PAK's search for two vectors prefers the later of equals, and the kernel's the first.
+    turn = slice(None, None, -1 if rule[0] >= lvq.LVQ21 else 1)
+    padded = aligned_zeros((round_up(count, 4), stride), np.float32)
+    padded[:count, :n_features], padded[count:] = start[turn], np.inf
+    data, codebook = (X, rows.codes[order]), (padded, tags[turn].copy(), rates)
+    search = lvq.new_search(len(padded), n_features, rows.has_gaps)
+    at_once = max(1, min(n_steps // _CURVE_POINTS, 4 * base.STEP_NANOSECONDS // start.size))
+    for first in range(0, n_steps, at_once):
+        stop = min(first + at_once, n_steps)
+        misses = lvq.train(data, codebook, rule, search, first, stop)
         if curve.report(stop, misses / (stop - first)):
             break
-    trained = from_panel(panel, *vectors.shape)
-    return np.where(trained == start, vectors, trained * unit + origin)
+    trained = padded[:count, :n_features][turn]
+    return np.where(trained == start, vectors, trained.astype(float) * unit + origin)

@@ -212,7 +212,7 @@ def search(rows: Array, plan: tuple, work: tuple, labels: Array, scores: Array) 
 
 
 @inline
-def take_nearest(measured: Array, last_wins: bool) -> tuple[int, float]:
+def _take_nearest(measured: Array, last_wins: bool) -> tuple[int, float]:
     """The index and value of the least of a tile of distances."""
     like = strip(measured)
     best = like + np.inf
@@ -227,13 +227,6 @@ def take_nearest(measured: Array, last_wins: bool) -> tuple[int, float]:
         winner, winning_lanes = choose(lanes, number, winner), choose(lanes, lanes, winning_lanes)
     lane = highest_bit(winning_lanes) if last_wins else lowest_bit(winning_lanes)
     return winner * width(like) + lane, least
-
-
-@inline
-def discard(measured: Array, index: int) -> None:
-    """Take one vector out of the running, so that `take_nearest` gives the next."""
-    lanes = width(strip(measured))
-    measured[index // lanes, index % lanes] = np.inf
 
 
 @routine
@@ -253,11 +246,11 @@ def search_row(state: Array, x: Array, scores: Array, scratch: Array, wants_scor
             c = int(tags[0, v])
             closest[c, 0] = max(closest[c, 0], -scratch[v])
     for rank in range(k):
-        index, distance = take_nearest(measured, k > 1)
+        index, distance = _take_nearest(measured, k > 1)
         if not distance < np.inf:
             return NOT_FINITE
         found[rank, 0] = tags[0, index]
-        discard(measured, index)
+        scratch[index] = np.inf  # which is in `measured`, so that the next nearest is found
     winner = _vote(found, one_lane(found))[0]
     if wants_scores:
         _score(closest, found, winner, scores)

@@ -55,12 +55,6 @@ def to_panel(vectors: Array, padding: float = 0.0) -> Array:
     return panel.reshape(-1, lanes)
 
 
-def from_panel(panel: Array, count: int, n_features: int) -> Array:
-    """The inverse of `to_panel`, as a new float64 array."""
-    strips = panel.reshape(-1, n_features, panel.shape[1]).transpose(0, 2, 1)
-    return np.array(strips.reshape(-1, n_features)[:count], float, order="C")
-
-
 @routine
 def transpose_rows(rows: Array, start: int, count: int, tile: Array) -> None:
     """Put `count` rows from `start` on into `tile`. Its other lanes keep what they held."""
@@ -160,25 +154,44 @@ def _add_square(total: Vector, difference: Vector, skip_nan: bool) -> Vector:
     return fma(difference, difference, total)
 
 
+@inline
+def one_distance(tile: Array, vectors: Array, v: int, skip_nan: bool, zero: Vector) -> Vector:
+    """Squared distances from the tile's rows to vector v, by differences: nothing cancels.
+
+    Zhang & Zhao (2004), Eq. 3.
+    """
+    total = zero
+    for j in range(len(tile)):
+        keep_rolled()
+        difference = load(tile, (j, 0), zero) - broadcast(vectors, (v, j), zero)
+        total = _add_square(total, difference, skip_nan)
+    return total
+
+
+@inline
+def four_distances(
+    tile: Array, n_features: int, vectors: Array, four: tuple, skip_nan: bool, zero: Vector
+) -> Four:
+    """`one_distance` for these `four` indices."""
+    (v0, v1, v2, v3), s0, s1, s2, s3 = four, zero, zero, zero, zero
+    for j in range(n_features):
+        x = load(tile, (j, 0), zero)
+        s0 = _add_square(s0, x - broadcast(vectors, (v0, j), x), skip_nan)
+        s1 = _add_square(s1, x - broadcast(vectors, (v1, j), x), skip_nan)
+        s2 = _add_square(s2, x - broadcast(vectors, (v2, j), x), skip_nan)
+        s3 = _add_square(s3, x - broadcast(vectors, (v3, j), x), skip_nan)
+    return s0, s1, s2, s3
+
+
 @routine
 def distances(
     tile: Array, n_features: int, vectors: Array, first: int, stop: int, skip_nan: bool, out: Array
 ) -> None:
-    """``out[v - first]`` = squared distances to vector v, by differences: nothing cancels.
-
-    Zhang & Zhao (2004), Eq. 3. `out` needs three spare rows.
-    """
-    like = strip(tile)
+    """``out[v - first]`` = squared distances to vector v. `out` needs three spare rows."""
+    like, last = strip(tile), stop - 1
     for v in range(first, stop, 4):
-        v1, v2, v3 = min(v + 1, stop - 1), min(v + 2, stop - 1), min(v + 3, stop - 1)
-        s0 = s1 = s2 = s3 = like
-        for j in range(n_features):
-            x = load(tile, (j, 0), like)
-            s0 = _add_square(s0, x - broadcast(vectors, (v, j), x), skip_nan)
-            s1 = _add_square(s1, x - broadcast(vectors, (v1, j), x), skip_nan)
-            s2 = _add_square(s2, x - broadcast(vectors, (v2, j), x), skip_nan)
-            s3 = _add_square(s3, x - broadcast(vectors, (v3, j), x), skip_nan)
-        _store_four(out, v - first, (s0, s1, s2, s3))
+        four = v, min(v + 1, last), min(v + 2, last), min(v + 3, last)
+        _store_four(out, v - first, four_distances(tile, n_features, vectors, four, skip_nan, like))
 
 
 @inline

@@ -46,6 +46,7 @@ from lvqsvm.kernels.simd.lanes import (
     width,
 )
 from lvqsvm.kernels.simd.sizes import (
+    cache_line,
     one_lane,
     register,
     register_width,

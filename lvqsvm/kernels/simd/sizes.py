@@ -50,6 +50,12 @@ def strip(typing: Any, array: Any) -> Any:
 
 
 @intrinsic
+def cache_line(typing: Any, array: Any) -> Any:
+    """Zeros of `array`'s type that fill 64 bytes, whatever the CPU."""
+    return _zeros(array, 64)
+
+
+@intrinsic
 def one_lane(typing: Any, array: Any) -> Any:
     """A zero of `array`'s type as a vector, so that code for many rows also serves one."""
     return _zeros(array, array.dtype.bitwidth // 8)
