@@ -9,7 +9,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from lvqsvm.errors import InputError
 from lvqsvm.estimators import base
 from lvqsvm.estimators.codebook import Candidates, rebalance, share_out
-from lvqsvm.kernels import lvq
+from lvqsvm.kernels import lvq, winners
 from lvqsvm.kernels.arrays import Array, aligned_zeros, native, round_up
 from lvqsvm.kernels.simd import register_width
 from lvqsvm.models.lvq import LVQModel
@@ -308,14 +308,14 @@ def _run(
     start = ((vectors - origin) / unit).astype(np.float32)
     (count, n_features), n_steps = start.shape, rule[3]
     order, stride = rows.order[:n_steps], round_up(n_features, register_width(np.float32))
-    X = aligned_zeros((len(order) + lvq.STEPS, stride), np.float32)
+    X = aligned_zeros((len(order) + winners.STEPS, stride), np.float32)
     lvq.arrange(rows.X, order, origin, 1 / unit, X)
     # LVQ_PAK's search for two vectors prefers the later of equals, and the kernel's the first.
     turn = slice(None, None, -1 if rule[0] >= lvq.LVQ21 else 1)
     padded = aligned_zeros((round_up(count, 4), stride), np.float32)
     padded[:count, :n_features], padded[count:] = start[turn], np.inf
     data, codebook = (X, rows.codes[order]), (padded, tags[turn].copy(), rates)
-    search = lvq.new_search(len(padded), n_features, rows.has_gaps)
+    search = winners.new_search(len(padded), n_features, rows.has_gaps)
     at_once = max(1, min(n_steps // _CURVE_POINTS, 4 * base.STEP_NANOSECONDS // start.size))
     for first in range(0, n_steps, at_once):
         stop = min(first + at_once, n_steps)
