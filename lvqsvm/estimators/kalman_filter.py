@@ -11,8 +11,9 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import validate_data
 
 from lvqsvm.estimators.new_rows import new_rows
-from lvqsvm.kernels import kalman_filter as kernels
 from lvqsvm.kernels.arrays import Array, native
+from lvqsvm.kernels.kalman_filter import Dynamics
+from lvqsvm.kernels.kalman_variances import measure_rows, misfit_rows
 from lvqsvm.kernels.threads import for_rows
 from lvqsvm.models.kalman_filter import KalmanFilterModel, pixel_arrays
 from lvqsvm.models.rows import gaps_as_nan
@@ -132,7 +133,7 @@ def _learn_process_var(
     model: KalmanFilterModel, flux: Array, given: Array | None, inverse: bool
 ) -> KalmanFilterModel:
     """`model` with the median of the rows' likeliest relative q, over an even sample of rows."""
-    dynamics = kernels.Dynamics(model.a, model.c, inverse)
+    dynamics = Dynamics(model.a, model.c, inverse)
     n_rows = max(_LEAST_SAMPLE_ROWS, _SAMPLE_PIXELS // flux.shape[1])
     stride = -(-len(flux) // n_rows)
     found: list[float] = []
@@ -146,11 +147,11 @@ def _learn_process_var(
 
 
 def _likeliest(
-    flux: Array, variance: Array | None, noise_var: float | None, dynamics: kernels.Dynamics
+    flux: Array, variance: Array | None, noise_var: float | None, dynamics: Dynamics
 ) -> Array:
     """The likeliest q, over the squared mean magnitude, of each row that is not blank or flat."""
     levels, noise = np.empty((2, len(flux)))
-    kernels.measure_rows(flux, variance, dynamics, levels, noise)
+    measure_rows(flux, variance, dynamics, levels, noise)
     with np.errstate(all="ignore"):
         if variance is None:
             noise = noise[:, np.newaxis] if noise_var is None else np.array(noise_var)
@@ -170,7 +171,7 @@ def _likeliest(
 
     def task(start: int, stop: int) -> None:
         rows = slice(start, stop)
-        kernels.misfit_rows(flux[rows], noise[rows], dynamics, candidates[rows], misfits[rows])
+        misfit_rows(flux[rows], noise[rows], dynamics, candidates[rows], misfits[rows])
 
     for_rows(task, len(flux), 20 * flux.shape[1], multiple=1)
     return candidates[:, 0] * 10 ** (-_DECADES_APART * _lowest_position(misfits))

@@ -1,5 +1,7 @@
 """Bringing arrays to the few types that kernels are compiled for."""
 
+import ctypes
+import math
 from typing import Any
 
 import numpy as np
@@ -28,11 +30,9 @@ def native(array: Array, dtype: DTypeLike | None = None) -> Array:
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> Array:
     """Zeros that start on a cache line. A vector that straddles two lines costs two loads."""
-    n_bytes = np.dtype(dtype).itemsize
-    for length in shape:
-        n_bytes *= length
-    memory = np.zeros(n_bytes + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
+    memory = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory))  # quicker than `memory.ctypes`
+    return np.ndarray(shape, dtype, memory, -address % _CACHE_LINE)
 
 
 def round_up(count: int, multiple: int) -> int:

@@ -56,6 +56,7 @@ def screen(rows: Array, plan: tuple, work: tuple, labels: Array) -> int:
     raw, tile, pairs = work
     like, zero, any_doubt = strip(tile), strip(pairs), 0
     lead = 2.02 * rows.shape[1] ** 0.5  # with a little over for float32's own rounding
+    store(tile, (len(tile) - 1, 0), like)  # the partner of an odd last feature
     for start in range(0, len(rows), width(like)):
         inside = load_tile(rows, start, centre, scale, raw, tile) < _ROW_RADIUS**2
         norms = _round_pairs(tile, pairs)

@@ -26,6 +26,7 @@ from lvqsvm.kernels.simd import (
     Vector,
     absolute,
     broadcast,
+    doubled,
     fma,
     keep_rolled,
     lane_sum,
@@ -99,12 +100,13 @@ def kernel_block(
         products(tile, vectors, first, stop, load(tile, (n_features, 0), like), out)
     # The usual cases, with no choice left inside their loops.
     is_near = tile.itemsize == 8 and not mask_bits(load(tile, (n_features, 0), like) < -NEAR / 2)
+    flat, two = matrix(out, 0, 1, out.size), doubled(like)
     if shape[0] == GAUSSIAN and is_near:  # no power is below -2 NEAR, where `exp2` levels off
-        for i in range(stop - first):
-            store(out, (i, 0), unguarded_exp2(load(out, (i, 0), like)))
+        for i in range(0, (stop - first) * width(like), width(two)):
+            store(flat, (0, i), unguarded_exp2(load(flat, (0, i), two)))
     elif shape[0] == GAUSSIAN:
-        for i in range(stop - first):
-            store(out, (i, 0), exp2(load(out, (i, 0), like)))
+        for i in range(0, (stop - first) * width(like), width(two)):
+            store(flat, (0, i), exp2(load(flat, (0, i), two)))
     else:
         for i in range(stop - first):
             store(out, (i, 0), _activate(shape, load(out, (i, 0), like)))

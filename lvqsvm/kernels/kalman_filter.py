@@ -12,30 +12,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lvqsvm.kernels.arrays import Array, aligned_zeros
-from lvqsvm.kernels.compiler import inline, kernel
-from lvqsvm.kernels.memory import prefetch
+from lvqsvm.kernels.arrays import Array
+from lvqsvm.kernels.compiler import inline, kernel, view
+from lvqsvm.kernels.memory import matrix, prefetch
 from lvqsvm.kernels.simd import (
     Vector,
-    absolute,
+    broadcast,
     fma,
-    from_bits,
     lane_numbers,
-    lane_sum,
     load,
     load_part,
     mask_bits,
     maximum,
     minimum,
+    one_lane,
     register,
     splat,
     store,
-    strip,
-    to_bits,
     transpose_square,
     where,
     width,
 )
+from lvqsvm.kernels.tiles import workspace
 
 LANES = 16
 """The most spectra that advance together."""
@@ -43,7 +41,7 @@ LANES = 16
 _TILE = 16  # pixels transposed at a time: few, so that memory is read while the filter computes
 _AHEAD = 32  # pixels between a prefetch and its use
 _SEGMENT = 4096  # pixels that the smoother remembers; it filters longer spectra twice
-_TINY = 1e-300  # the least q, which keeps 0 / 0 out of the gain
+TINY = 1e-300  # the least q, which keeps 0 / 0 out of the gain
 _SINGLES = np.zeros(1, np.float32)  # a float32 register has the lanes of two float64 ones
 
 
@@ -55,22 +53,26 @@ class Dynamics(NamedTuple):
     inverse: bool
 
 
-def workspace(n_pixels: int, smooth: bool) -> tuple[Array, Array, Array]:
+def work_for(n_pixels: int, smooth: bool) -> tuple[Array, ...]:
     """One thread's tiles, history and checkpoints for `filter_rows`."""
     segment = min(n_pixels, _SEGMENT if smooth else _TILE)
     n_checkpoints = -(-n_pixels // segment) if smooth else 0
-    memory = aligned_zeros((2, _TILE + segment + n_checkpoints, LANES)).reshape(-1, LANES)
-    tiles, history = 2 * _TILE, 2 * (_TILE + segment)
-    return memory[:tiles], memory[tiles:history], memory[history:]
+    return workspace(np.float64, (2 * _TILE, 2 * segment, 2 * n_checkpoints))
+
+
+@view
+def _narrowed(tile: Array, like: Vector) -> Array:
+    return matrix(tile, 0, len(tile), width(like))
 
 
 @inline
-def _as_variance(given: Vector, dynamics: Dynamics) -> Vector:
+def as_variance(given: Vector, dynamics: Dynamics) -> Vector:
+    """r, from what the user gave for a pixel."""
     return 1.0 / given if dynamics.inverse else given
 
 
 @inline
-def _is_measured(flux: Vector, noise: Vector) -> Vector:
+def is_measured(flux: Vector, noise: Vector) -> Vector:
     """Both are finite and `noise` is not negative, in one test: infinity times zero is NaN."""
     return fma(flux + noise, 0.0, noise) >= 0.0
 
@@ -78,7 +80,7 @@ def _is_measured(flux: Vector, noise: Vector) -> Vector:
 @inline
 def _gain(prior: Vector, noise: Vector) -> Vector:
     """Eq. 3. `prior` is NaN until the first measured pixel, which is then taken as it is."""
-    return where(prior == prior, prior / (prior + noise), 1.0)
+    return minimum(prior / (prior + noise), 1.0)
 
 
 @inline
@@ -88,11 +90,11 @@ def _correct(state: Vector, flux: Vector, gain: Vector, dynamics: Dynamics) -> V
 
 
 @inline
-def _step(
+def step(
     state: Vector, error: Vector, flux: Vector, process: Vector, noise: Vector, dynamics: Dynamics
 ) -> tuple[Vector, Vector, Vector, Vector]:
     """One pixel: the new state and error, then the gain and prior. A gap only predicts."""
-    measured = _is_measured(flux, noise)
+    measured = is_measured(flux, noise)
     noise = noise * (1.0 / dynamics.c**2)
     prior = fma(error, dynamics.a**2, process)
     gain = _gain(prior, noise)
@@ -103,27 +105,47 @@ def _step(
 
 
 @inline
-def _transpose(
-    source: Array, corner: tuple[int, int], shape: tuple[int, int],
-    target: Array, target_corner: tuple[int, int],
-) -> None:  # fmt: skip
-    side = width(register(source))
-    for i in range(0, shape[0], side):
-        for j in range(0, shape[1], side):
-            here = (corner[0] + i, corner[1] + j)
-            there = (target_corner[0] + j, target_corner[1] + i)
-            left = (shape[0] - i, shape[1] - j)
-            if min(left) >= side:  # a constant shape compiles to loads and stores with no masks
-                transpose_square(source, here, (side, side), target, there)
-            else:
-                transpose_square(source, here, left, target, there)
-
-
-@inline
 def _prefetch_tile(array: Array, top: int, n_rows: int, left: int) -> None:
     for row in range(top, top + n_rows):
         for column in range(0, _TILE, 8):
             prefetch(array, row, left + _AHEAD + column)
+
+
+@inline
+def _read_tile(source: Array, top: int, left: int, shape: tuple, tiles: Array, line: int) -> None:
+    """Transpose a block of `source` into `tiles`, from `line` on. Spare lanes repeat some row."""
+    side, (n_rows, n_pixels) = width(register(source)), shape
+    if n_rows == 1:
+        for k in range(n_pixels):
+            store(tiles, (line + k, 0), broadcast(source, (top, left + k), register(_SINGLES)))
+        return
+    _prefetch_tile(source, top, n_rows, left)
+    for i in range(0, tiles.shape[1], side):
+        row = min(i, n_rows - 1)
+        for k in range(0, n_pixels, side):
+            here, there, rest = (top + row, left + k), (line + k, i), (n_rows - row, n_pixels - k)
+            if min(rest) >= side:  # a constant shape compiles to loads and stores with no masks
+                transpose_square(source, here, (side, side), tiles, there, side)
+            else:
+                transpose_square(source, here, rest, tiles, there, side)
+
+
+@inline
+def _write_tile(history: Array, line: int, shape: tuple, out: Array, top: int, left: int) -> None:
+    """The inverse of `_read_tile`."""
+    side, (n_rows, n_pixels) = width(register(history)), shape
+    if n_rows == 1:
+        for k in range(n_pixels):
+            store(out, (top, left + k), load(history, (line + k, 0), one_lane(history)))
+        return
+    _prefetch_tile(out, top, n_rows, left)
+    for k in range(0, n_pixels, side):
+        for i in range(0, n_rows, side):
+            here, there, rest = (line + k, i), (top + i, left + k), (n_pixels - k, n_rows - i)
+            if min(rest) >= side:
+                transpose_square(history, here, (side, side), out, there, side)
+            else:
+                transpose_square(history, here, rest, out, there, rest[0])
 
 
 @inline
@@ -153,23 +175,31 @@ def _fill_start(spectrum: Array) -> None:
             return
 
 
+@inline
+def _of_rows(values: Array, top: int, like: Vector) -> Vector:
+    """Spare lanes copy the first, so that they settle when it does."""
+    first = 0 if len(values) == 1 else top
+    count = len(values) - first
+    return where(lane_numbers(like) < count, load_part(values, first, count, like), values[first])
+
+
 @kernel
 def filter_rows(
-    flux: Array, variance: Array | None, process_vars: Array, noise_vars: Array,
-    dynamics: Dynamics, out: Array, tiles: Array, history: Array, checkpoints: Array,
-) -> None:  # fmt: skip
+    flux: Array, variance: Array | None, given: tuple, dynamics: Dynamics, out: Array, work: tuple
+) -> None:
     """Filter each row of `flux` into `out`, which may be `flux`; smooth if there are checkpoints.
 
-    `process_vars` and `noise_vars` hold q and r for each row. A `variance` for each pixel takes
-    the place of r. The last three arrays come from `workspace`.
+    `given` is q and r, each for all rows or for each. A `variance` for each pixel takes the place
+    of r. `work` comes from `work_for`.
     """
-    like = load(tiles, (0, 0), register(_SINGLES))
+    like = load(work[0], (0, 0), register(_SINGLES))
+    tiles, history, checkpoints = _narrowed(work[0], like), _narrowed(work[1], like), work[2]
     n_pixels, segment, smooth = flux.shape[1], len(history) // 2, len(checkpoints) > 0
     last = (n_pixels - 1) // segment
     for top in range(0, len(flux), width(like)):
         n_rows = min(width(like), len(flux) - top)
-        process = maximum(load_part(process_vars, top, n_rows, like), _TINY)
-        noise = load_part(noise_vars, top, n_rows, like)
+        process = maximum(_of_rows(given[0], top, like), TINY)
+        noise = _of_rows(given[1], top, like)
         state = error = gain = later = splat(math.nan, like)
         settled = False
         # The smoother goes up to the last segment, and then down again from the checkpoints.
@@ -185,29 +215,29 @@ def filter_rows(
                 store(checkpoints, (2 * number + 1, 0), error)
             for left in range(0, length, _TILE):
                 shape = (n_rows, min(_TILE, length - left))
-                _prefetch_tile(flux, top, n_rows, start + left)
-                _transpose(flux, (top, start + left), shape, tiles, (0, 0))
+                _read_tile(flux, top, start + left, shape, tiles, 0)
                 if variance is not None:
-                    _prefetch_tile(variance, top, n_rows, start + left)
-                    _transpose(variance, (top, start + left), shape, tiles, (_TILE, 0))
+                    _read_tile(variance, top, start + left, shape, tiles, _TILE)
+                if variance is None and settled:  # P is at rest, so the gain needs no division
+                    hoped = state
+                    for k in range(shape[1]):
+                        hoped = _correct(hoped, load(tiles, (k, 0), like), gain, dynamics)
+                        store(history, (left + k, 0), hoped)
+                        if smooth:
+                            store(history, (segment + left + k, 0), error)
+                    if not mask_bits(hoped - hoped != 0.0):  # any gap would have spoilt it
+                        state = hoped
+                        continue
                 for k in range(shape[1]):
-                    pixel = load(tiles, (k, 0), like)
+                    pixel, before = load(tiles, (k, 0), like), error
                     if variance is not None:
-                        noise = _as_variance(load(tiles, (_TILE + k, 0), like), dynamics)
-                        state, error, _, _ = _step(state, error, pixel, process, noise, dynamics)
-                    else:
-                        complete = not mask_bits(pixel - pixel != 0.0)
-                        if settled and complete:
-                            state = _correct(state, pixel, gain, dynamics)
-                        else:
-                            before = error
-                            state, error, gain, _ = _step(
-                                state, error, pixel, process, noise, dynamics
-                            )
-                            # With one r, measuring never raises P. Holding rounding to that
-                            # brings P to rest, and from there on the gain needs no division.
-                            error = where(pixel - pixel == 0.0, minimum(before, error), error)
-                            settled = complete and not mask_bits(error != before)
+                        noise = as_variance(load(tiles, (_TILE + k, 0), like), dynamics)
+                    state, error, gain, _ = step(state, error, pixel, process, noise, dynamics)
+                    if variance is None:
+                        # With one r, measuring never raises P. Holding rounding to that brings P
+                        # to rest.
+                        error = where(pixel - pixel == 0.0, minimum(before, error), error)
+                        settled = not mask_bits(error - before + (pixel - pixel) != 0.0)
                     store(history, (left + k, 0), state)
                     if smooth:
                         store(history, (segment + left + k, 0), error)
@@ -216,90 +246,7 @@ def filter_rows(
                     continue
                 later = _smooth(history, length, later, process, dynamics.a, visit == last)
             for left in range(0, length, _TILE):
-                shape = (min(_TILE, length - left), n_rows)
-                _prefetch_tile(out, top, n_rows, start + left)
-                _transpose(history, (left, 0), shape, out, (top, start + left))
+                shape = (n_rows, min(_TILE, length - left))
+                _write_tile(history, left, shape, out, top, start + left)
         for row in range(top, top + n_rows):
             _fill_start(out[row])
-
-
-@inline
-def _load_or_nan(array: Array, row: int, start: int, like: Vector) -> Vector:
-    count = array.shape[1] - start
-    if count >= width(like):
-        return splat(load(array, (row, start), like), like)
-    part = splat(load_part(array, (row, start), count, like), like)
-    return where(lane_numbers(like) < count, part, math.nan)
-
-
-@inline
-def _pixels(
-    flux: Array, variance: Array | None, dynamics: Dynamics, row: int, start: int, like: Vector
-) -> Vector:
-    """A row's pixels from `start` on, with NaN in the gaps and past the end."""
-    values = _load_or_nan(flux, row, start, like)
-    if variance is None:
-        return fma(values, 0.0, values)
-    noise = _as_variance(_load_or_nan(variance, row, start, like), dynamics)
-    return where(_is_measured(values, noise), values, math.nan)
-
-
-@kernel
-def measure_rows(
-    flux: Array, variance: Array | None, dynamics: Dynamics, levels: Array, noise_vars: Array
-) -> None:
-    """Fill in each row's mean magnitude, and its r as judged from its pixel differences.
-
-    First differences of a random walk have variance q + 2 r, and second ones 2 q + 6 r. Both
-    are taken from mean magnitudes, which a cosmic ray moves far less than it does mean squares.
-    """
-    zeros = register(levels)
-    for row in range(len(flux)):
-        total = n_pixels = firsts = seconds = n_triples = zeros
-        for start in range(0, flux.shape[1], width(zeros)):
-            prefetch(flux, row, start + 8 * _AHEAD)
-            here = _pixels(flux, variance, dynamics, row, start, zeros)
-            middle = _pixels(flux, variance, dynamics, row, start + 1, zeros)
-            rise = _pixels(flux, variance, dynamics, row, start + 2, zeros) - middle
-            bend = rise - (middle - here)
-            total += maximum(absolute(here), 0.0)  # `maximum` turns NaN into 0
-            n_pixels += where(here == here, 1.0, zeros)
-            firsts += where(bend == bend, absolute(rise), 0.0)
-            seconds += maximum(absolute(bend), 0.0)
-            n_triples += where(bend == bend, 1.0, zeros)
-        levels[row] = lane_sum(total) / max(lane_sum(n_pixels), 1.0)
-        count = max(lane_sum(n_triples), 1.0)
-        first, second = lane_sum(firsts) / count, lane_sum(seconds) / count
-        noise_vars[row] = math.pi / 2 * max(second**2 / 2 - first**2, 0.0)
-
-
-@kernel
-def misfit_rows(
-    flux: Array, noise_vars: Array, dynamics: Dynamics, candidates: Array, misfits: Array
-) -> None:
-    """-2 log likelihood, less a constant, of each row under each of its `candidates` for q.
-
-    `noise_vars` holds r for each pixel. The lanes run across a multiple of 32 candidates.
-    """
-    zeros = strip(candidates)
-    for row in range(len(flux)):
-        for first in range(0, candidates.shape[1], width(zeros)):
-            process = maximum(load(candidates, (row, first), zeros), _TINY)
-            state = error = splat(math.nan, zeros)
-            squares, product, exponent = zeros, zeros + 1.0, to_bits(zeros)
-            for k in range(flux.shape[1]):
-                pixel, noise = splat(flux[row, k], zeros), splat(noise_vars[row, k], zeros)
-                innovation = fma(state, -dynamics.a * dynamics.c, pixel)
-                state, error, _, prior = _step(state, error, pixel, process, noise, dynamics)
-                if mask_bits(_is_measured(innovation, noise)):
-                    spread = fma(prior, dynamics.c**2, noise)
-                    squares += innovation * innovation / spread
-                    # A sum of logarithms, as a product whose exponent is kept apart.
-                    bits = to_bits(product * spread)
-                    shift = (bits >> 52) - 1023
-                    product, exponent = from_bits(bits - (shift << 52)), exponent + shift
-            store(misfits, (row, first), product)
-            for lane in range(first, first + width(zeros)):
-                misfits[row, lane] = math.log(misfits[row, lane])
-            logs = fma(splat(exponent, zeros), math.log(2), load(misfits, (row, first), zeros))
-            store(misfits, (row, first), logs + squares)

@@ -14,13 +14,13 @@ from lvqsvm.kernels.memory import matrix, prefetch
 from lvqsvm.kernels.simd import (
     Vector,
     absolute,
+    broadcast,
     fma,
     keep_rolled,
-    lane_sum,
+    lane_sums,
     load,
     load_part,
     mask_bits,
-    one_lane,
     register,
     sqrt,
     store,
@@ -35,7 +35,7 @@ FEW_UNITS = 4
 """A lone layer of no more units is summed along each row, which saves transposing the rows."""
 
 STRIPS_AT_ONCE = 8
-"""A vector that is read just after its lanes were written one by one has to wait for them."""
+"""A vector that is read just after it was written in pieces has to wait for them."""
 
 _AHEAD = 512  # values: the hardware does not see four interleaved rows as one stream
 _LARGEST_SUM = 1e100  # so that a row too large for `classify` is refused here too
@@ -55,27 +55,28 @@ def _add_terms(sums: Four, rows: Array, four: tuple, layer: tuple, j: int, count
 
 
 @inline
-def sum_along_rows(rows: Array, start: int, stop: int, layer: tuple, sums: Array) -> None:
-    """Eq. 18: ``sums[unit, i - start]`` for each row i. Four rows share each load of weights."""
+def sum_along_rows(
+    rows: Array, start: int, stop: int, step: int, layer: tuple, sums: Array
+) -> None:
+    """Eq. 18: ``sums[unit, i - start]`` for each row i.
+
+    With a `step` of 1, four rows share each load of weights. With 0, one row stands for all four.
+    """
     centre, weights = layer
-    like, one, n, last = register(weights), one_lane(weights), rows.shape[1], stop - 1
+    like, n = register(weights), rows.shape[1]
     lanes, tail = width(like), (n - 1) & -width(like)
-    for i0 in range(start, stop, 4):
-        four = _, i1, i2, i3 = i0, min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last)
-        for unit in range(len(weights)):
-            known = centre, weights, unit
+    for unit in range(len(weights)):
+        known = centre, weights, unit
+        for i in range(start, stop, 1 + 3 * step):
+            four = i, i + step, i + 2 * step, i + 3 * step
             totals = _add_terms((like, like, like, like), rows, four, known, tail, n - tail)
             for j in range(0, tail, lanes):
                 keep_rolled()
-                prefetch(rows, i0, _AHEAD + 4 * j)
-                prefetch(rows, i0, _AHEAD + 4 * j + 2 * lanes)
+                prefetch(rows, i, _AHEAD + 4 * j)
+                prefetch(rows, i, _AHEAD + 4 * j + 2 * lanes)
                 totals = _add_terms(totals, rows, four, known, j, lanes)
-            s0, s1, s2, s3 = totals
-            threshold = load(weights, (unit, n), one)
-            store(sums, (unit, i0 - start), threshold + lane_sum(s0))
-            store(sums, (unit, i1 - start), threshold + lane_sum(s1))
-            store(sums, (unit, i2 - start), threshold + lane_sum(s2))
-            store(sums, (unit, i3 - start), threshold + lane_sum(s3))
+            total = lane_sums(*totals)
+            store(sums, (unit, i - start), total + broadcast(weights, (unit, n), total))
 
 
 @inline
@@ -91,14 +92,17 @@ def classify_along_rows(
 ) -> None:
     """`classify` for a lone layer of `FEW_UNITS`, in float64."""
     like, n_units = strip(sums), len(layer[1])
-    lanes = width(like)
-    for first in range(0, len(rows), STRIPS_AT_ONCE * lanes):
-        stop = min(first + STRIPS_AT_ONCE * lanes, len(rows))
-        for number, start in enumerate(range(first, stop, lanes)):
-            tile = matrix(sums, number * n_units * lanes, n_units, lanes)
-            sum_along_rows(rows, start, min(start + lanes, stop), layer, tile)
-        for number, start in enumerate(range(first, stop, lanes)):
-            tile = matrix(sums, number * n_units * lanes, n_units, lanes)
+    lanes, band = width(like), STRIPS_AT_ONCE * width(like)
+    sums = matrix(sums, 0, n_units, band + lanes)
+    for first in range(0, len(rows), band):
+        stop = min(first + band, len(rows))
+        rest = stop - (stop - first) % 4
+        sum_along_rows(rows, first, rest, 1, layer, sums)
+        sum_along_rows(
+            rows, rest, stop, 0, layer, matrix(sums, rest - first, n_units, band + lanes)
+        )
+        for start in range(first, stop, lanes):
+            tile = matrix(sums, start - first, n_units, band + lanes)
             winner = class_of_sums(tile, n_units, like)
             store_labels(labels, start, winner)
             if len(scores):

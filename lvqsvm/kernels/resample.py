@@ -6,6 +6,7 @@ from lvqsvm.kernels.arrays import Array
 from lvqsvm.kernels.compiler import inline, kernel
 
 _NOISE_SAMPLES = 512
+_WILD = 1e3  # times the mean flux: beyond any real pixel, and safe to square in float32
 _CLIP = 1.5  # in standard deviations
 _CLIPPED_MEAN = 0.7393  # of min(|z|, _CLIP), for a standard normal z
 
@@ -77,3 +78,23 @@ def resample(
         enough = seen >= (right - left) / 2
         mean[cell] = total / seen if enough else math.nan
         variance[cell] = scatter / seen**2 if enough else math.nan
+
+
+@kernel
+def normalise(mean: Array, variance: Array, flux_out: Array, variance_out: Array) -> float:
+    """Write a resampled spectrum in units of its mean flux, and return that level.
+
+    All its pixels become NaN unless the level is positive.
+    """
+    total, count = 0.0, 0
+    for cell in range(len(mean)):
+        if abs(mean[cell]) < math.inf:
+            total, count = total + mean[cell], count + 1
+    level = total / count
+    scale = 1 / level if 0 < level < math.inf else math.nan
+    for cell in range(len(mean)):
+        value, spread = mean[cell] * scale, variance[cell] * scale**2
+        flux_out[cell] = math.copysign(_WILD, value) if abs(value) > _WILD else value
+        spread = spread if spread < _WILD**2 else _WILD**2
+        variance_out[cell] = spread if value == value else math.nan
+    return level

@@ -66,7 +66,9 @@ def _network_row(state: Array, x: Array, scores: Array, scratch: Array, n_scores
     tile, spare = matrix(scratch, 0, height, 1), matrix(scratch, height, height, 1)
     if sizes.size == 2 and n_scores <= FEW_UNITS:
         layer = centre[0], matrix(weights, 0, n_scores, len(x) + 1)
-        sum_along_rows(matrix(x, 0, 1, len(x)), 0, 1, layer, scores)
+        sums = matrix(scratch, 0, n_scores, 4)
+        sum_along_rows(matrix(x, 0, 1, len(x)), 0, 1, 0, layer, sums)
+        _copy_column(sums, scores, n_scores)
         return int(lane_min(class_of_sums(scores, n_scores, one_lane(tile))))
     for j in range(len(x)):
         tile[j, 0] = x[j] - centre[0, j]

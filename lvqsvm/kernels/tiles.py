@@ -5,6 +5,10 @@ unit's weights) is a plain row with one more number at its end, which is added t
 A *panel* is the other way round, for one row against many vectors: their tiles, stacked.
 """
 
+import functools
+import threading
+from itertools import accumulate, pairwise
+
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -31,17 +35,30 @@ from lvqsvm.kernels.simd import (
 )
 
 Four = tuple[Vector, Vector, Vector, Vector]
+Heights = tuple[int, ...]
+
+_MOST_KEPT_LINES = 1024
 
 
-def new_tiles(dtype: DTypeLike, wide: list[int], narrow: list[int]) -> tuple[Array, ...]:
-    """Workspace with the lanes of a strip of `dtype`: float64 tiles, then tiles of `dtype`."""
-    lanes = strip_width(dtype)
-    tiles = []
-    for kind, heights in ((np.float64, wide), (dtype, narrow)):
-        block, top = aligned_zeros((sum(heights), lanes), kind), 0
-        for height in heights:
-            tiles.append(block[top : top + height])
-            top += height
+def workspace(
+    dtype: DTypeLike, wide: Heights, narrow: Heights = (), integers: Heights = ()
+) -> tuple[Array, ...]:
+    """Tiles with the lanes of a strip of `dtype`: of float64, then of `dtype`, then of int32.
+
+    Making them takes longer than ten rows do. So a thread gets the same ones again, as they were
+    left, and must not count on what they hold from one call of a kernel to the next.
+    """
+    is_small = sum(wide + narrow + integers) <= _MOST_KEPT_LINES
+    make = _tiles_of if is_small else _tiles_of.__wrapped__
+    return make(threading.get_ident(), dtype, wide, narrow, integers)
+
+
+@functools.lru_cache(maxsize=128)
+def _tiles_of(thread: int, dtype: DTypeLike, *groups: Heights) -> tuple[Array, ...]:
+    tiles: list[Array] = []
+    for kind, heights in zip((np.float64, dtype, np.int32), groups, strict=True):
+        block = aligned_zeros((sum(heights), strip_width(dtype)), kind)
+        tiles += (block[top:bottom] for top, bottom in pairwise(accumulate((0, *heights))))
     return tuple(tiles)
 
 
@@ -57,12 +74,13 @@ def to_panel(vectors: Array, padding: float = 0.0) -> Array:
 
 @routine
 def transpose_rows(rows: Array, start: int, count: int, tile: Array) -> None:
-    """Put `count` rows from `start` on into `tile`. Its other lanes keep what they held."""
+    """Put `count` rows from `start` on into `tile`. Its other lanes mean nothing."""
     side, n_features = width(register(rows)), rows.shape[1]
     for i in range(0, count, side):
         for j in range(0, n_features, side):
             keep_rolled()
-            transpose_square(rows, (start + i, j), (count - i, n_features - j), tile, (j, i))
+            shape = count - i, n_features - j
+            transpose_square(rows, (start + i, j), shape, tile, (j, i), side)
 
 
 @inline

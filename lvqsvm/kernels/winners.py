@@ -87,7 +87,7 @@ def begin(search: Search, vectors: Array, rows: Array, top: int) -> None:
     for i in range(0, STEPS, side):
         for j in range(0, len(search.tile), side):
             keep_rolled()
-            transpose_square(rows, (top + i, j), (side, side), search.tile, (j, i))
+            transpose_square(rows, (top + i, j), (side, side), search.tile, (j, i), side)
     if search.skips_nan:  # compiled twice, which takes the test out of the loop
         _measure(search, vectors, True)
     else:

@@ -8,7 +8,7 @@ import numpy as np
 
 from lvqsvm.kernels import calibration
 from lvqsvm.kernels.arrays import Array, native
-from lvqsvm.kernels.tiles import new_tiles
+from lvqsvm.kernels.tiles import workspace
 from lvqsvm.models.base import require, require_array
 from lvqsvm.models.classifier import NO_SCORES, Classifier, RowPlan
 
@@ -63,7 +63,7 @@ class CalibratedModel(Classifier):
         step = max(256, _BAND_VALUES // self.n_features)
         scaled = np.empty((min(step, len(rows)), self.n_features))
         raw = np.empty((len(scaled), self.n_scores))
-        work = new_tiles(np.float64, [self.n_scores, len(weights) + 3], [])
+        work = workspace(np.float64, (self.n_scores, len(weights) + 3))
         for start in range(0, len(rows), step):
             band, count = slice(start, start + step), min(step, len(rows) - start)
             calibration.scale_rows(rows[band], scaling, scaled)

@@ -9,7 +9,7 @@ import numpy as np
 from lvqsvm.kernels import cut
 from lvqsvm.kernels.arrays import Array
 from lvqsvm.kernels.state import CUT
-from lvqsvm.kernels.tiles import new_tiles
+from lvqsvm.kernels.tiles import workspace
 from lvqsvm.models.base import require, require_array
 from lvqsvm.models.classifier import Classifier, RowPlan
 
@@ -59,7 +59,7 @@ class CutModel(Classifier):
         return np.column_stack([outputs, self.features, self.thresholds, self.slopes]), sign
 
     def run(self, rows: Array, dtype: type, index: Array, scores: Array) -> int:
-        work = new_tiles(np.float64, [self.n_columns, self.n_scores], [])
+        work = workspace(np.float64, (self.n_columns, self.n_scores))
         cut.classify(rows, *self._plan, work, index, scores)
         return 0
 

@@ -13,7 +13,7 @@ from lvqsvm.kernels.elementary import LOG2_E
 from lvqsvm.kernels.expansion import BLOCK, FAR_GAUSSIAN, GAUSSIAN, LINEAR, POLYNOMIAL, SIGMOID
 from lvqsvm.kernels.simd import strip_width
 from lvqsvm.kernels.threads import for_rows
-from lvqsvm.kernels.tiles import new_tiles, to_panel
+from lvqsvm.kernels.tiles import to_panel, workspace
 from lvqsvm.models.base import Model, require, require_array
 from lvqsvm.models.classifier import RowPlan
 
@@ -44,7 +44,7 @@ class Kernel(Model):
         right, out = PreparedRows(self, vectors), np.empty((len(X), len(vectors)))
 
         def task(start: int, stop: int) -> None:
-            work = new_tiles(np.float64, [X.shape[1] + 1, BLOCK], [])
+            work = workspace(np.float64, (X.shape[1] + 1, BLOCK))
             for first in range(start, stop, 256):  # so that a band of `out` stays in the cache
                 band = slice(first, min(first + 256, stop))
                 left = right.prepare(X[band])[0]
@@ -199,8 +199,8 @@ class Expansion(Model):
 
     def _work(self, dtype: type, n_classes: int = 0) -> tuple[Array, ...]:
         n_features, n_outputs = self.n_features, len(self.intercepts)
-        return new_tiles(
-            dtype, [n_features, n_outputs, n_outputs, n_classes], [n_features + 1, BLOCK]
+        return workspace(
+            dtype, (n_features, n_outputs, n_outputs, n_classes), (n_features + 1, BLOCK)
         )
 
     def evaluate(self, X: Array) -> Array:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 from lvqsvm.errors import InputError
 from lvqsvm.kernels import kalman_filter as kernels
 from lvqsvm.kernels.arrays import Array, native
+from lvqsvm.kernels.kalman_variances import measure_rows
 from lvqsvm.kernels.threads import for_rows
 from lvqsvm.models.base import Model, require
 from lvqsvm.models.rows import numbers_with_gaps
@@ -58,22 +60,18 @@ class KalmanFilterModel(Model):
         otherwise float64; it is written to `out` if given, which may be `X` itself.
         """
         flux, given = pixel_arrays(X, variance, ivar)
-        result = _output(out, flux, given, np.shape(X))
-        rows = result.reshape(flux.shape)
-        dynamics = kernels.Dynamics(float(self.a), float(self.c), ivar is not None)
+        result = _output(out, flux, given, X.shape if type(X) is np.ndarray else np.shape(X))
+        rows, n_pixels = result.reshape(flux.shape), flux.shape[1]
+        dynamics = self._dynamics[ivar is not None]
 
         def task(start: int, stop: int) -> None:
             pixels = flux[start:stop], None if given is None else given[start:stop]
-            kernels.filter_rows(
-                *pixels,
-                *self._variances(*pixels, dynamics),
-                dynamics,
-                rows[start:stop],
-                *kernels.workspace(flux.shape[1], self.smooth),
-            )
+            variances = self._variances(*pixels, dynamics)
+            work = kernels.work_for(n_pixels, self.smooth)
+            kernels.filter_rows(*pixels, variances, dynamics, rows[start:stop], work)
 
         if flux.size:
-            for_rows(task, len(flux), flux.shape[1] * (1 + self.smooth), kernels.LANES)
+            for_rows(task, len(flux), n_pixels * (1 + self.smooth), kernels.LANES)
         return result
 
     def describe(self) -> dict[str, Any]:
@@ -87,18 +85,26 @@ class KalmanFilterModel(Model):
             "c": self.c,
         }
 
+    @cached_property
+    def _dynamics(self) -> tuple[kernels.Dynamics, ...]:
+        """For pixels that come with variances, and with their inverses."""
+        return tuple(kernels.Dynamics(float(self.a), float(self.c), bool(i)) for i in range(2))
+
+    @cached_property
+    def _stated(self) -> tuple[Array, Array]:
+        return np.array([self.process_var], float), np.array([self.noise_var or 0], float)
+
     def _variances(
         self, flux: Array, given: Array | None, dynamics: kernels.Dynamics
     ) -> tuple[Array, Array]:
-        """q and r for each row."""
-        levels, noise_vars = np.empty(len(flux)), np.zeros(len(flux))
+        """q and r, each for all rows or for each."""
+        process_vars, noise_vars = self._stated
         if self.relative or (self.noise_var is None and given is None):
-            kernels.measure_rows(flux, given, dynamics, levels, noise_vars)
-        if self.noise_var is not None:
-            noise_vars.fill(self.noise_var)
-        if self.relative:
-            return self.process_var * levels**2, noise_vars
-        return np.full(len(flux), float(self.process_var)), noise_vars
+            levels, judged = np.empty(len(flux)), np.empty(len(flux))
+            measure_rows(flux, given, dynamics, levels, judged)
+            process_vars = process_vars * levels**2 if self.relative else process_vars
+            noise_vars = judged if self.noise_var is None else noise_vars
+        return process_vars, noise_vars
 
 
 def pixel_arrays(X: Any, variance: Any, ivar: Any) -> tuple[Array, Array | None]:
@@ -108,7 +114,7 @@ def pixel_arrays(X: Any, variance: Any, ivar: Any) -> tuple[Array, Array | None]
         raise InputError(f"X has shape {flux.shape}: give one spectrum, or one spectrum a row.")
     if variance is not None and ivar is not None:
         raise InputError("Both variance and ivar are given: keep one.")
-    flux = np.atleast_2d(flux)
+    flux = flux if flux.ndim == 2 else flux[np.newaxis]
     name, given = ("variance", variance) if ivar is None else ("ivar", ivar)
     if given is None:
         return flux, None

@@ -5,10 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from lvqsvm.kernels import coarse, nearest
-from lvqsvm.kernels.arrays import Array, aligned_zeros, native, round_up
-from lvqsvm.kernels.simd import multiplies_pairs, strip_width
+from lvqsvm.kernels.arrays import Array, native, round_up
+from lvqsvm.kernels.simd import multiplies_pairs
 from lvqsvm.kernels.threads import for_rows
-from lvqsvm.kernels.tiles import new_tiles
+from lvqsvm.kernels.tiles import workspace
 
 _NO_SCORES = np.empty((0, 1))
 _MOST_MARK_BITS = 14
@@ -72,27 +72,23 @@ class NearestVectors:
 
     def screen_on_grid(self, rows: Array, tags: Array) -> int:
         """`screen`, in 16-bit integers."""
-        n_pairs = round_up(rows.shape[1], 2) // 2
-        raw, tile, pairs = new_tiles(np.float32, [rows.shape[1]], [2 * n_pairs, n_pairs])
-        if rows.dtype == np.float32:
-            raw = tile
-        return coarse.screen(rows, self._grid_plan, (raw, tile, pairs.view(np.int32)), tags)
+        n_pairs = (rows.shape[1] + 1) // 2
+        raw, tile, pairs = workspace(np.float32, rows.shape[1:], (2 * n_pairs,), (n_pairs,))
+        work = tile if rows.itemsize == 4 else raw, tile, pairs
+        return coarse.screen(rows, self._grid_plan, work, tags)
 
     def screen(self, rows: Array, tags: Array) -> int:
         """Fill `tags` in float32, on this thread. Nonzero means that some are in doubt."""
-        k, n_features, plan = self.k, rows.shape[1], self._screen_plan
-        n_ranked, n_keys = round_up(k + 1, 2), len(plan[2]) if k > 1 else 0
-        integers = aligned_zeros((k + n_ranked + n_keys, strip_width(np.float32)), np.int32)
-        found, ranked, keys = integers[:k], integers[k : k + n_ranked], integers[k + n_ranked :]
-        work = (*new_tiles(np.float32, [n_features], [n_features]), keys, ranked, found)
-        return nearest.screen(rows, plan, work, tags)
+        k, features, plan = self.k, rows.shape[1:], self._screen_plan
+        integers = len(plan[2]) if k > 1 else 0, round_up(k + 1, 2), k
+        return nearest.screen(rows, plan, workspace(np.float32, features, features, integers), tags)
 
     def search(self, rows: Array, tags: Array, scores: Array = _NO_SCORES) -> None:
         """Fill `tags` in float64, and `scores` if it has rows, on this thread."""
         n_classes = max(2, scores.shape[1]) if len(scores) else 0
-        heights = [rows.shape[1], nearest.BLOCK, self.k, self.k, n_classes, n_classes]
+        heights = rows.shape[1], nearest.BLOCK, self.k, self.k, n_classes, n_classes
         plan = self.vectors, self.tags, self.skip_nan
-        nearest.search(rows, plan, new_tiles(np.float64, heights, []), tags, scores)
+        nearest.search(rows, plan, workspace(np.float64, heights), tags, scores)
 
     def find(self, X: Array, screen: bool = True) -> Array:
         """The winning tag for each row of `X`, as int32, on all threads; -1 if it is not finite."""

@@ -9,7 +9,7 @@ import numpy as np
 from lvqsvm.kernels import network
 from lvqsvm.kernels.arrays import Array, native
 from lvqsvm.kernels.state import NETWORK
-from lvqsvm.kernels.tiles import new_tiles
+from lvqsvm.kernels.tiles import workspace
 from lvqsvm.models.base import require, require_array
 from lvqsvm.models.classifier import Classifier, RowPlan
 
@@ -89,14 +89,15 @@ class PerceptronModel(Classifier):
 
     def run(self, rows: Array, dtype: type, index: Array, scores: Array) -> int:
         if self._lone_layer:
-            (sums,) = new_tiles(np.float64, [self.n_scores * network.STRIPS_AT_ONCE], [])
+            (sums,) = workspace(np.float64, (self.n_scores * (network.STRIPS_AT_ONCE + 2),))
             network.classify_along_rows(rows, self._lone_layer, sums, index, scores)
             return 0
-        work = new_tiles(dtype, [self.n_features], [self._height] * 2)
+        work = workspace(dtype, (self.n_features,), (self._height,) * 2)
         return network.classify(rows, self._plans[dtype], work, index, scores)
 
     def row_plan(self) -> RowPlan:
-        return RowPlan(NETWORK, list(self._plans[np.float64][:3]), 2 * self._height)
+        scratch = max(2 * self._height, 4 * network.FEW_UNITS)
+        return RowPlan(NETWORK, list(self._plans[np.float64][:3]), scratch)
 
     def describe(self) -> dict[str, Any]:
         hidden = self._sizes[1:-1].tolist()

@@ -8,13 +8,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from lvqsvm.kernels.arrays import Array, native
-from lvqsvm.kernels.resample import resample
+from lvqsvm.kernels.resample import normalise, resample
 from lvqsvm.kernels.threads import for_rows
 from lvqsvm.models.base import Model, require
 
 LEAST_PIXELS, MOST_PIXELS = 32, 20_000
 _NANOSECONDS_A_SPECTRUM = 30_000
-_WILD = 1e3  # times the mean flux: beyond any real pixel, and safe to square in float32
 
 
 class SpectrumLike(Protocol):
@@ -101,10 +100,11 @@ class SpectralGrid(Model):
 
     def resample(self, spectra: Sequence[SpectrumLike]) -> Binned:
         """Each spectrum's mean flux in each pixel, so that its integral is kept."""
-        flux, variance = np.full((2, len(spectra), self.n_pixels), np.nan)
-        edges = self._edges
+        flux, variance = np.full((2, len(spectra), self.n_pixels), np.nan, np.float32)
+        level, edges = np.full(len(spectra), np.nan), self._edges
 
         def task(start: int, stop: int) -> None:
+            binned = np.empty(self.n_pixels), np.empty(self.n_pixels)
             for row in range(start, stop):
                 one = spectra[row]
                 pixels = one.wavelength, one.flux, one.error
@@ -113,13 +113,8 @@ class SpectralGrid(Model):
                     "A spectrum's wavelength, flux and error must be of one length.",
                 )
                 if len(one.flux) > 1:
-                    resample(*pixels, edges[bool(one.vacuum)], flux[row], variance[row])
+                    resample(*pixels, edges[bool(one.vacuum)], *binned)
+                    level[row] = normalise(*binned, flux[row], variance[row])
 
         for_rows(task, len(spectra), _NANOSECONDS_A_SPECTRUM, multiple=1)
-        seen = np.isfinite(flux)
-        with np.errstate(all="ignore"):
-            level = flux.sum(axis=1, where=seen) / seen.sum(axis=1)
-            scale = np.where((level > 0) & (level < np.inf), 1 / level, np.nan)[:, None]
-            flux = (flux * scale).clip(-_WILD, _WILD)
-            variance = np.where(np.isnan(flux), np.nan, np.fmin(variance * scale**2, _WILD**2))
-        return Binned(flux.astype(np.float32), variance.astype(np.float32), level)
+        return Binned(flux, variance, level)

@@ -37,7 +37,8 @@ def transpose(source, target):
     n_rows, n_columns = source.shape
     for i in range(0, n_rows, side):
         for j in range(0, n_columns, side):
-            simd.transpose_square(source, (i, j), (n_rows - i, n_columns - j), target, (j, i))
+            shape = n_rows - i, n_columns - j
+            simd.transpose_square(source, (i, j), shape, target, (j, i), n_rows - i)
 
 
 @both_precisions
@@ -64,3 +65,20 @@ def test_reductions_and_masks(rng, dtype):
     width, *found = summarise(values)
     used = values[:width]
     assert found == [used.min(), abs(used).max(), np.argmax(used < 0), (used < 0).sum()]
+
+
+@numba.njit
+def sum_both_ways(values, out):
+    like = simd.strip(values)
+    a, b = simd.load(values, (0, 0), like), simd.load(values, (1, 0), like)
+    c, d = simd.load(values, (2, 0), like), simd.load(values, (3, 0), like)
+    simd.store(out, (0, 0), simd.lane_sums(a, b, c, d))
+    out[1] = simd.lane_sum(a), simd.lane_sum(b), simd.lane_sum(c), simd.lane_sum(d)
+
+
+@both_precisions
+def test_four_sums_at_once_equal_each_alone(rng, dtype):
+    values, out = rng.normal(size=(4, simd.strip_width(dtype))).astype(dtype), np.empty((2, 4))
+    sum_both_ways(values, out)
+    assert_array_equal(out[0], out[1])
+    assert_allclose(out[0], values.sum(axis=1), atol=1e-5)

@@ -14,6 +14,7 @@ import lvqsvm
 from lvqsvm import InputError, KalmanFilter
 from lvqsvm.kernels import kalman_filter as kernels
 from lvqsvm.kernels.arrays import native
+from lvqsvm.kernels.kalman_variances import measure_rows, misfit_rows
 from lvqsvm.models.kalman_filter import KalmanFilterModel
 
 
@@ -117,7 +118,7 @@ def test_likelihoods_match_the_printed_recursion(holed, rng):
     noise = rng.uniform(0.005, 0.02, holed[:4].shape)
     candidates, found = np.tile(np.logspace(-9, 3, 32), (4, 1)), np.empty((4, 32))
     dynamics = kernels.Dynamics(0.999, 1.5, False)
-    kernels.misfit_rows(native(holed[:4]), native(noise), dynamics, candidates, found)
+    misfit_rows(native(holed[:4]), native(noise), dynamics, candidates, found)
     for row, column in np.ndindex(4, 8):
         _, wanted = plain_filter(holed[row], candidates[row, 4 * column], noise[row], 0.999, 1.5)
         assert found[row, 4 * column] == pytest.approx(wanted, rel=1e-9)
@@ -125,7 +126,7 @@ def test_likelihoods_match_the_printed_recursion(holed, rng):
 
 def test_levels_and_noise_match_numpy(holed):
     levels, noise = np.empty((2, len(holed)))
-    kernels.measure_rows(native(holed), None, kernels.Dynamics(1.0, 1.0, False), levels, noise)
+    measure_rows(native(holed), None, kernels.Dynamics(1.0, 1.0, False), levels, noise)
     x = np.ma.masked_invalid(holed)
     bends = np.diff(x, 2)
     rises = np.ma.array(np.diff(x)[:, 1:], mask=bends.mask)

@@ -12,7 +12,7 @@ from lvqsvm.kernels.arrays import Array, aligned_zeros, native
 from lvqsvm.kernels.expansion import BLOCK
 from lvqsvm.kernels.simd import register_width, strip_width
 from lvqsvm.kernels.threads import for_rows, map_chunks, thread_count
-from lvqsvm.kernels.tiles import new_tiles
+from lvqsvm.kernels.tiles import workspace
 from lvqsvm.models.expansion import Kernel, PreparedRows
 
 _FEATURES_WORTH_KEEPING = 100
@@ -81,7 +81,7 @@ class KernelSource:
     def _work(self, dtype: type) -> tuple[Array, ...]:
         n_columns = self.values(dtype).shape[1]
         staged: Array = np.empty((strip_width(dtype), n_columns), dtype)
-        return staged, *new_tiles(dtype, [], [n_columns, BLOCK])
+        return staged, *workspace(dtype, (), (n_columns, BLOCK))
 
     def _store(self, rows: Array) -> tuple[Array, float]:
         """The slot of each row's line, or -1 where there is no room; and the nanoseconds spent."""

@@ -34,6 +34,7 @@ from lvqsvm.kernels.simd.lanes import (
     lane_min,
     lane_numbers,
     lane_sum,
+    lane_sums,
     lowest_bit,
     mask_bits,
     maximum,
@@ -47,6 +48,7 @@ from lvqsvm.kernels.simd.lanes import (
 )
 from lvqsvm.kernels.simd.sizes import (
     cache_line,
+    doubled,
     one_lane,
     register,
     register_width,

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -132,13 +133,25 @@ def store_part(typing: Any, array: Any, index: Any, count: Any, value: Any) -> A
     return _transfer(array, index, value, partial=True, stores=True)
 
 
+def _transposed(builder: Any, rows: list[Any], unit: int) -> list[Any]:
+    """Transpose each square of items of `unit` lanes: for n rows, by log2(n) perfect shuffles."""
+    count, half = rows[0].type.count, len(rows) // 2
+    lanes = np.arange(2 * count).reshape(2, -1, 2, half, unit)  # operand, square, half, item, lane
+    low, high = lanes.transpose(2, 1, 3, 0, 4).reshape(2, count).tolist()
+    for _ in range(half.bit_length()):
+        pairs = zip(rows[:half], rows[half:], strict=True)
+        rows = [shuffle(builder, a, b, picks) for a, b in pairs for picks in (low, high)]
+    return rows
+
+
 @intrinsic
 def transpose_square(
-    typing: Any, source: Any, corner: Any, shape: Any, target: Any, target_corner: Any
+    typing: Any, source: Any, corner: Any, shape: Any, target: Any, target_corner: Any, lanes: Any
 ) -> Any:
     """Copy a block of 2-D `source`, transposed, to `target`, through the registers.
 
     The block starts at `corner`; each side of `shape` is cut to ``width(register(source))``.
+    Each line of `target` gets `lanes` items. Past the block's rows, they repeat its first.
     """
     side = register_width(source.dtype.name)
     read, written = VectorType(source.dtype, side), VectorType(target.dtype, side)
@@ -152,19 +165,17 @@ def transpose_square(
             inside = builder.icmp_signed("<", i, n_rows)
             at = [builder.add(top, builder.select(inside, i, i.type(0))), left]
             rows.append(_access(context, builder, source, arguments[0], at, read, n_columns))
-        half = side // 2
-        zipped = [lane + offset for lane in range(side) for offset in (0, side)]
-        for _ in range(side.bit_length() - 1):  # log2(side) perfect shuffles make a transpose
-            rows = [
-                shuffle(builder, rows[i], rows[i + half], picks)
-                for i in range(half)
-                for picks in (zipped[:side], zipped[side:])
-            ]
+        # Shuffles within 16 bytes are the cheap ones, so transpose those squares, then their grid.
+        small = 128 // source.dtype.bitwidth
+        for first in range(0, side, small):
+            rows[first : first + small] = _transposed(builder, rows[first : first + small], 1)
+        for first in range(small):
+            rows[first::small] = _transposed(builder, rows[first::small], small)
         for i, row in zip(map(top.type, range(side)), rows, strict=True):
             with builder.if_then(builder.icmp_signed("<", i, n_columns)):
                 at = [builder.add(new_top, i), new_left]
                 stored = coerce(context, builder, row, read, written)
-                _access(context, builder, target, arguments[3], at, written, n_rows, stored)
+                _access(context, builder, target, arguments[3], at, written, arguments[5], stored)
         return context.get_dummy_value()
 
-    return types.none(source, corner, shape, target, target_corner), emit
+    return types.none(source, corner, shape, target, target_corner, types.intp), emit

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -174,6 +175,29 @@ def _reduction(value: VectorType, build: Callable[..., Any]) -> Any:
 def lane_sum(typing: Any, value: Any) -> Any:
     """The sum of the lanes, always in the same order."""
     return _reduction(value, lambda b, vector, x, y: (b.fadd if vector.is_float else b.add)(x, y))
+
+
+@intrinsic
+def lane_sums(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """The `lane_sum` of each of four float vectors, to the last bit, as one vector."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def folded(left: Any, right: Any, half: int) -> Any:
+            """Both end to end, with the halves of each run of ``2 * half`` lanes added."""
+            lanes = np.arange(2 * left.type.count).reshape(-1, 2, half)
+            return builder.fadd(
+                *(shuffle(builder, left, right, lanes[:, i].ravel().tolist()) for i in (0, 1))
+            )
+
+        half = a.count // 2
+        lanes = folded(folded(*arguments[:2], half), folded(*arguments[2:], half), half // 2)
+        while lanes.type.count > 4:
+            count, half = lanes.type.count, lanes.type.count // 8
+            low, high = np.arange(count).reshape(2, -1).tolist()
+            lanes = folded(*(shuffle(builder, lanes, lanes, part) for part in (low, high)), half)
+        return lanes
+
+    return VectorType(a.dtype, 4)(a, b, c, d), emit
 
 
 @intrinsic

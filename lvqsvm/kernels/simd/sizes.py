@@ -56,6 +56,12 @@ def cache_line(typing: Any, array: Any) -> Any:
 
 
 @intrinsic
+def doubled(typing: Any, like: Any) -> Any:
+    """Zeros with twice the lanes of the vector `like`, for a long chain of dependent steps."""
+    return _zeros(like, like.count * like.dtype.bitwidth // 4)
+
+
+@intrinsic
 def one_lane(typing: Any, array: Any) -> Any:
     """A zero of `array`'s type as a vector, so that code for many rows also serves one."""
     return _zeros(array, array.dtype.bitwidth // 8)
