@@ -7,7 +7,13 @@ from benchmarks.races.files import Classify, Read, Write
 from benchmarks.races.kalman import KalmanForward, KalmanGaps, KalmanRegression
 from benchmarks.races.lvq import LvqFit, LvqPredict
 from benchmarks.races.perceptron import MlpFit, MlpPredict, SlpFit, SlpPredict
-from benchmarks.races.pipelines import Expressions, Probabilities, Resample, SourceFit
+from benchmarks.races.pipelines import (
+    ClassifyTable,
+    Expressions,
+    Probabilities,
+    Resample,
+    SourceFit,
+)
 from benchmarks.races.rbf import RbfFit, RbfPredict
 from benchmarks.races.sky import Crossmatch
 from benchmarks.races.svm import LinearSvmFit, OneRow, SvmFit, SvmPredict, SvmSolvers
@@ -102,7 +108,8 @@ WIDTH = [
     *(Crossmatch(rows=n, sources=sources) for n, sources in ((10, 10), (10_000, 300_000))),
     Crossmatch(rows=300_000, sources=2000, arcsec=3600),
     *(SourceFit(rows=2773, method=method) for method in ("svm", "slp")),
-    *(Probabilities(rows=n, method=method) for n in (10, 100_000) for method in ("svm", "slp")),
+    *(kind(rows=n, method=method) for kind in (Probabilities, ClassifyTable)
+      for n in (10, 100_000) for method in ("svm", "slp")),
     *(Expressions(rows=n) for n in (10, 1_000_000)),
     *(Resample(rows=n) for n in (1, 500)),
     *(kind(rows=n, suffix=suffix) for kind in (Read, Write)

@@ -9,6 +9,7 @@ from benchmarks.race import Absent, Race, as_accurate, close, peer, race
 from benchmarks.races.perceptron import sgd_classifier, slp
 from benchmarks.races.svm import INTELEX, intel_svc, stock_svc
 from lvqsvm.models.expression import parse
+from lvqsvm.models.program import Program
 from lvqsvm.models.spectral_grid import SpectralGrid
 from lvqsvm.study.simulate import TABLE_1, simulate_catalog
 
@@ -31,8 +32,8 @@ class Expressions(Race):
         return simulate_catalog(self.rows)
 
     def ours(self):
-        expressions = [parse(text) for text in TABLE_1]
-        return lambda: [expression.evaluate(self.table) for expression in expressions]
+        program = Program(parse(text).steps for text in TABLE_1)
+        return functools.partial(program.evaluate, self.table)
 
     @peer("NumPy", "numpy")
     def numpy(self):
@@ -107,6 +108,34 @@ class Probabilities(_Calibrated):
     def agreement(self, ours, theirs):
         truth = np.searchsorted(["AGN", "galaxy", "star"], self.queries[1])
         return as_accurate(ours.argmax(axis=1), theirs.argmax(axis=1), truth)
+
+
+@race
+class ClassifyTable(Probabilities):
+    """From an astropy Table to a copy with its classes and probabilities added."""
+
+    @functools.cached_property
+    def table(self):
+        return simulate_catalog(self.rows, seed=1)
+
+    def ours(self):
+        model = lvqsvm.freeze(self.fit_ours(simulate_catalog(self.train_rows)))
+        return functools.partial(model.classify, self.table)
+
+    def theirs(self, estimator):
+        fitted = self.fit_theirs(estimator, simulate_catalog(self.train_rows))
+
+        def call():
+            probabilities = fitted.predict_proba(np.column_stack(_by_hand(self.table)))
+            table = self.table.copy(copy_data=False)
+            table["predicted_class"] = fitted.classes_[probabilities.argmax(axis=1)]
+            table.add_columns(probabilities.T, names=[f"p_{name}" for name in fitted.classes_])
+            return table
+
+        return call
+
+    def agreement(self, ours, theirs):
+        return as_accurate(ours["predicted_class"], theirs["predicted_class"], self.table["class"])
 
 
 @race

@@ -75,13 +75,13 @@ def from_numbers(array: Array, missing: Array | None = None) -> pa.Array:
 
 def from_codes(codes: Array, names: Sequence[Any]) -> pa.Array:
     """A text column as codes into a few names, with -1 for an empty cell."""
-    encoded = [b"", *(str(name).encode() for name in names)]
+    has_blank = len(names) > 0 and names[0] == ""  # Parquet writes out a dictionary with repeats
+    encoded = [b""] * (not has_blank) + [str(name).encode() for name in names]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     dictionary = pa.Array.from_buffers(pa.string(), len(encoded), buffers)
-    return pa.DictionaryArray.from_arrays(
-        from_numbers(np.add(codes, 1, dtype=np.int32)), dictionary
-    )
+    places = np.maximum(codes, 0) if has_blank else np.add(codes, 1, dtype=np.int32)
+    return pa.DictionaryArray.from_arrays(from_numbers(places.astype(np.int32)), dictionary)
 
 
 def numbers(column: pa.Array | pa.ChunkedArray) -> Array:

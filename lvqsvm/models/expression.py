@@ -7,7 +7,7 @@ functions listed below. Nothing is handed to ``eval``: model files carry express
 import dataclasses
 import functools
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,17 +16,11 @@ from lvqsvm.kernels.arrays import Array
 from lvqsvm.models.base import Model, require
 from lvqsvm.models.expression_tokens import Token, split_list, tokenize, unreadable
 from lvqsvm.models.names import find_name, matches, suggestion
+from lvqsvm.models.program import Postfix, Program, Step
 
 __all__ = ["Expression", "parse", "split_list"]
 
 MAX_DEPTH = 50
-
-
-class _Step(NamedTuple):
-    """Replaces the top `n_arguments` of the stack by `function` of them."""
-
-    function: Callable[..., Any]
-    n_arguments: int
 
 
 def _is_text(value: Any) -> bool:
@@ -69,7 +63,7 @@ _OPERATORS: dict[str, tuple[int, Callable[..., Any]]] = {
     "**": (_POWER, np.power),
 }
 _FUNCTIONS = {
-    name: _Step(function, function.nin)
+    name: Step(function, function.nin)
     for name, function in {
         "log10": np.log10, "log2": np.log2, "ln": np.log, "exp": np.exp, "sqrt": np.sqrt,
         "abs": np.abs, "asinh": np.arcsinh, "sin": np.sin, "cos": np.cos, "tan": np.tan,
@@ -78,9 +72,9 @@ _FUNCTIONS = {
     }.items()
 }  # fmt: skip
 _TESTS = {
-    "contains": _Step(lambda text, part: 1.0 * (np.strings.find(text, part) >= 0), 2),
-    "startswith": _Step(lambda text, part: 1.0 * np.strings.startswith(text, part), 2),
-    "missing": _Step(lambda value: 1.0 * (value == "" if _is_text(value) else np.isnan(value)), 1),
+    "contains": Step(lambda text, part: 1.0 * (np.strings.find(text, part) >= 0), 2),
+    "startswith": Step(lambda text, part: 1.0 * np.strings.startswith(text, part), 2),
+    "missing": Step(lambda value: 1.0 * (value == "" if _is_text(value) else np.isnan(value)), 1),
 }
 _END = Token("end", "")
 
@@ -94,7 +88,7 @@ class _Parser:
         self.text, self.columns, self.condition, self.where = text, columns, condition, where
         self.tokens = [*tokenize(text, columns or (), condition), _END]
         self.position = 0
-        self.steps: list[_Step | Token] = []
+        self.steps: list[Step | Token] = []
         is_truth = self.operation(0, 0)
         if self.next != _END:
             raise self.fault(f"an operator is missing before {self.next.text!r}.")
@@ -136,12 +130,12 @@ class _Parser:
             self.position += 1
             self.expect_truth(is_truth, wanted=rank < _NOT)
             if symbol == "in":
-                self.steps.append(_Step(function, 1 + self.arguments(depth, bare_text=True)))
+                self.steps.append(Step(function, 1 + self.arguments(depth, bare_text=True)))
             else:
                 right_floor = rank - (symbol == "**")  # 2**3**2 is 2**(3**2)
                 right = self.operation(right_floor, depth + 1, symbol in ("==", "!="))
                 self.expect_truth(right, wanted=rank < _NOT)
-                self.steps.append(_Step(function, 2))
+                self.steps.append(Step(function, 2))
             is_truth = rank <= _COMPARISON
         return is_truth
 
@@ -157,7 +151,7 @@ class _Parser:
         ):
             if self.accept(symbol):
                 self.expect_truth(self.operation(rank, depth + 1), wanted=rank == _NOT)
-                self.steps.append(_Step(function, 1))
+                self.steps.append(Step(function, 1))
                 return rank == _NOT
         token = self.next
         if token.kind in ("symbol", "end"):
@@ -216,17 +210,21 @@ class Expression(Model):
     condition: bool = False
 
     def check(self) -> None:
-        require(isinstance(self.source, str) and self._steps, "an expression is not text")
+        require(isinstance(self.source, str) and self.steps, "an expression is not text")
 
     @functools.cached_property
-    def _steps(self) -> list[_Step | Token]:
+    def steps(self) -> Postfix:
+        """Its operands and operations, in the order for a stack."""
         return _Parser(self.source, None, self.condition, "").steps
 
     @functools.cached_property
+    def _program(self) -> Program:
+        return Program([self.steps], takes_text=self.condition)
+
+    @property
     def names(self) -> tuple[str, ...]:
         """The columns that it reads, in order of first use."""
-        tokens = (step for step in self._steps if isinstance(step, Token))
-        return tuple(dict.fromkeys(token.text for token in tokens if token.kind == "column"))
+        return self._program.names
 
     def evaluate(self, columns: Mapping[str, Any]) -> Array:
         """Its value for each row of `columns`: a table, or arrays by name, perhaps masked.
@@ -234,31 +232,11 @@ class Expression(Model):
         Arithmetic gives float64, which is not finite where a value is missing or the result is
         undefined, and a scalar if no column is read. A condition gives booleans, false if unknown.
         """
-        values = {name: self._operand(name, columns[name]) for name in self.names}
-        stack: list[Any] = []
         try:
-            with np.errstate(all="ignore"):
-                for step in self._steps:
-                    if isinstance(step, _Step):
-                        stack[-step.n_arguments :] = [step.function(*stack[-step.n_arguments :])]
-                    elif step.kind == "column":
-                        stack.append(values[step.text])
-                    else:
-                        stack.append(float(step.text) if step.kind == "number" else step.text)
+            (values,) = self._program.evaluate(columns)
         except TypeError:
             raise unreadable(self.source, "it mixes text with numbers.") from None
-        return np.asarray(stack[0] == 1 if self.condition else stack[0])
-
-    def _operand(self, name: str, column: Any) -> Array:
-        values = np.asarray(column)
-        if values.dtype.kind in "biuf":
-            values, blank = values.astype(np.float64, copy=False), np.nan
-        elif self.condition:
-            values, blank = np.strings.strip(values.astype(str)), ""  # type: ignore[assignment]
-        else:
-            raise InputError(f"The column {name!r} holds text, where numbers are needed.")
-        mask = np.ma.getmask(column)
-        return np.where(mask, blank, values) if mask is not np.ma.nomask else values
+        return np.asarray(values == 1 if self.condition else values)
 
 
 def parse(

@@ -17,9 +17,12 @@ from lvqsvm.models.base import Model, require
 from lvqsvm.models.expression import Expression
 from lvqsvm.models.inputs import InputColumn, equals_code, locate
 from lvqsvm.models.names import find_name, matches
+from lvqsvm.models.program import Program
 from lvqsvm.models.tables import Columns, Words
 
 log = logging.getLogger(__name__)
+
+_BAND_VALUES = 2**15
 
 _MISSING, _CODE, _ZERO, _FAR = range(4)
 _COLUMN_FAULTS = (
@@ -54,6 +57,11 @@ class FeatureSet(Model):
     def input_names(self) -> tuple[str, ...]:
         """The columns that the features read, in order of first use."""
         return tuple(column.name for column in self.inputs)
+
+    @functools.cached_property
+    def program(self) -> Program:
+        """All the expressions at once."""
+        return Program(expression.steps for expression in self.expressions)
 
     def subset(self, indices: Iterable[int]) -> "FeatureSet":
         """These features alone, which may need fewer columns."""
@@ -96,7 +104,7 @@ class FeatureSet(Model):
                 log.info("Reading %s from the column %s.", column.name, source)
             factor = column.unit_factor(units.get(source), f"{source!r} of {where}", parse_unit)
             usual = column.codes_in(factor)
-            bindings.append(_Binding(column, source, factor, (*usual, *codes[column.name])))
+            bindings.append(_Binding(column, source, factor, [*usual, *codes[column.name]]))
         return FeatureReader(self, tuple(bindings))
 
 
@@ -119,13 +127,17 @@ def declared_codes(
     return codes
 
 
-class _Binding(NamedTuple):
+class _Binding:
     """An input as one table holds it. `codes` are values of the table, before `factor` applies."""
 
-    column: InputColumn
-    source: str
-    factor: float
-    codes: tuple[float, ...]
+    def __init__(self, column: InputColumn, source: str, factor: float, codes: list[float]) -> None:
+        self.column, self.source, self.factor, self.codes = column, source, factor, codes
+        low, high, least, most = (end / factor for end in (*column.usual, *column.limits))
+        self.codes_inside = [code for code in codes if low <= code <= high]
+        below = max([least, *(code for code in codes if code < low)])
+        above = min([most, *(code for code in codes if code > high)])
+        self.clear = np.float64(below / 2 + low / 2), np.float64(high / 2 + above / 2)
+        """The usual range, widened half way to the nearest limit or code outside it."""
 
 
 class Reading(NamedTuple):
@@ -166,7 +178,8 @@ class FeatureReader:
         flags = np.zeros(n_rows, np.int32)
 
         def flag(rows: Array, codes: Any) -> None:
-            flags[rows] = np.where(flags[rows], flags[rows], codes)
+            if len(rows):
+                flags[rows] = np.where(flags[rows], flags[rows], codes)
 
         blank = self._zero_magnitudes(numbers)
         inputs = {}
@@ -177,18 +190,18 @@ class FeatureReader:
             flag(zeros, first + _ZERO)
             flag(rows, first + faults)
             values = raw.astype(np.float64, copy=False)
-            if binding.factor != 1 or len(zeros) or (faults != _MISSING).any():
+            if binding.factor != 1 or len(zeros) or (len(rows) and faults.max() > _MISSING):
                 values = values * binding.factor
                 values[rows] = values[zeros] = np.nan
             inputs[binding.column.name] = values
 
-        X = np.empty((n_rows, len(self.features.names)))
-        first = len(self._flag_words) - X.shape[1]
-        for number, expression in enumerate(self.features.expressions):
-            X[:, number] = values = expression.evaluate(inputs)
-            undefined = np.flatnonzero(~np.isfinite(values))
-            X[undefined, number] = np.nan
-            flag(undefined, first + number)
+        features = self.features.program.evaluate(inputs)
+        X, first = _side_by_side(features), len(self._flag_words) - len(features)
+        for number, values in enumerate(features):
+            undefined = (~np.isfinite(values)).nonzero()[0]
+            if len(undefined):
+                X[undefined, number] = np.nan
+                flag(undefined, first + number)
         return Reading(X, Words(flags, self._flag_words))
 
     def _zero_magnitudes(self, columns: list[Array]) -> dict[int, Array]:
@@ -209,15 +222,25 @@ class FeatureReader:
         return zeros
 
 
+def _side_by_side(columns: list[Array]) -> Array:
+    """``np.column_stack``, in bands of rows that stay in the cache while they are filled."""
+    X, step = np.empty((len(columns[0]), len(columns))), max(512, _BAND_VALUES // len(columns))
+    for start in range(0, len(X), step):
+        band = slice(start, start + step)
+        np.concatenate([column[band, None] for column in columns], axis=1, out=X[band])
+    return X
+
+
 def _faults(binding: _Binding, raw: Array) -> tuple[Array, Array]:
     """The rows of a column that hold no measurement, and the fault of each."""
-    low, high = (np.float64(end / binding.factor) for end in binding.column.usual)
+    low, high = binding.clear
     # One cheap pass clears nearly all rows, and only the others meet every code.
     plain = (raw >= low) & (raw <= high)
-    for code in binding.codes:
-        if low <= code <= high:
-            plain &= ~equals_code(raw, [code])
-    rows = np.flatnonzero(~plain)
+    if binding.codes_inside:
+        plain &= ~equals_code(raw, binding.codes_inside)
+    rows = (~plain).nonzero()[0]
+    if not len(rows):
+        return rows, rows
     values = raw[rows].astype(np.float64)
     least, most = (end / binding.factor for end in binding.column.limits)
     faults = np.select(

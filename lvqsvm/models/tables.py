@@ -3,8 +3,9 @@
 A table's library is loaded already if the table exists, so none is imported here.
 """
 
+import functools
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -23,7 +24,10 @@ class Words(NamedTuple):
 
     def spelled(self) -> Array:
         """The text of each row."""
-        return np.array(self.words)[self.codes]
+        words = np.array(self.words)
+        if words[0] == "" and not self.codes.any():  # as flags are: wide, but left untouched
+            return np.zeros(len(self.codes), words.dtype)
+        return words.take(self.codes)
 
     def counts(self) -> Counter[str]:
         """How many rows hold each word."""
@@ -40,15 +44,23 @@ class Columns:
     def _keys(self) -> list[Any]:
         return list(self.table if isinstance(self.table, Mapping) else self.table.dtype.names)
 
-    @property
+    @functools.cached_property
     def names(self) -> list[str]:
         """The names of the columns, in order."""
         return [str(key) for key in self._keys()]
 
+    @functools.cached_property
+    def _keys_by_name(self) -> dict[str, list[Any]]:
+        keys = defaultdict(list)
+        for key in self._keys():
+            keys[str(key)].append(key)
+        return keys
+
     def _column(self, name: str) -> Any:
-        if self.names.count(name) > 1:
+        key, *others = self._keys_by_name[name]
+        if others:
             raise InputError(f"The table has two columns named {name!r}: rename one.")
-        return self.table[self._keys()[self.names.index(name)]]
+        return self.table[key]
 
     @property
     def units(self) -> dict[str, Any]:
@@ -65,6 +77,10 @@ class Columns:
 
     def numbers(self, name: str) -> Array:
         """A column as floats, with NaN where it has no value or holds text that is no number."""
+        column = self._column(name)
+        is_plain = isinstance(column, np.ndarray) and np.ma.getmask(column) is np.ma.nomask
+        if is_plain and column.ndim == 1 and column.dtype.kind in "biuf":
+            return np.asarray(column, float_type(column))  # a masked array is slow to make
         column = self.values(name)
         if column.dtype.kind in "biuf":
             return np.ma.filled(column.astype(float_type(column), copy=False), np.nan)
@@ -92,7 +108,7 @@ class _AstropyColumns(Columns):
             if name != old:
                 table.rename_column(old, name)
         for name, column in _spelled(new).items():
-            table[name] = column
+            table.add_column(column, name=name, copy=False)
         return table
 
 
