@@ -16,6 +16,8 @@ from lvqsvm.catalogs.delimited import open_text
 from lvqsvm.catalogs.tables import from_astropy, to_astropy
 from lvqsvm.errors import InputError
 
+_REMOTE_ROWS = re.compile(rb"""STREAM(?<=[<:]STREAM)\s[^<]*href\s*=\s*["']""")
+
 
 def _quietly() -> warnings.catch_warnings:
     """Archives bend their standards in ways that astropy remarks on and no user can mend."""
@@ -27,7 +29,7 @@ def open_votable(path: Path, table: str | int | None) -> Catalog:
         data = file.read()
     if data.startswith(b"::"):  # SIMBAD echoes the script first
         data = data[data.find(b"<?xml") :]
-    if re.search(rb"""<(\w+:)?STREAM\s[^<]*href\s*=\s*["']""", data):  # astropy would fetch it
+    if _REMOTE_ROWS.search(data):  # astropy would fetch it
         raise InputError(f"{path} keeps its rows at another address; download the table itself.")
     with _quietly():
         elements = list(votable.parse(io.BytesIO(data), verify="ignore").iter_tables())

@@ -4,6 +4,7 @@ These work on the buffers, since ``pyarrow.array`` and ``to_numpy`` import panda
 installed, which takes longer than classifying a million rows.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,8 +26,13 @@ def is_number(kind: pa.DataType) -> bool:
 def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """A column in one piece, with any dictionary written out."""
     if isinstance(column, pa.ChunkedArray):
-        column = column.combine_chunks()
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+
+def pieces(column: pa.Array | pa.ChunkedArray) -> list[pa.Array]:
+    """The arrays that a column consists of; at least one."""
+    return getattr(column, "chunks", None) or [plain(column)]
 
 
 def _bits(buffer: pa.Buffer, column: pa.Array) -> Array:
@@ -41,9 +47,14 @@ def nulls(column: pa.Array) -> Array:
     return ~_bits(column.buffers()[0], column)
 
 
+@functools.cache
+def _dtype(kind: pa.DataType) -> np.dtype[Any]:
+    return np.dtype({"float": "f4", "halffloat": "f2"}.get(str(kind), str(kind)))
+
+
 def values(column: pa.Array) -> Array:
     """The numbers or booleans of a column, uncopied. What lies under a null is arbitrary."""
-    dtype = np.dtype({"float": "f4", "halffloat": "f2"}.get(str(column.type), str(column.type)))
+    dtype = _dtype(column.type)
     if len(column) == 0:
         return np.empty(0, dtype)
     if dtype.kind == "b":
@@ -66,7 +77,7 @@ def from_numbers(array: Array, missing: Array | None = None) -> pa.Array:
     if array.dtype.kind == "f":
         missing = np.isnan(array) if missing is None else missing | np.isnan(array)
     valid = None
-    if missing is not None and missing.any():
+    if missing is not None and np.count_nonzero(missing):
         valid = pa.py_buffer(np.packbits(~missing, bitorder="little"))
     data = np.packbits(array, bitorder="little") if array.dtype.kind == "b" else array
     kind = pa.from_numpy_dtype(array.dtype)

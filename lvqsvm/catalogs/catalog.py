@@ -16,7 +16,13 @@ from lvqsvm.models.names import find_name
 BATCH_ROWS = 1 << 17
 BATCH_BYTES = 1 << 24
 
+NOTES = ("unit", "ucd", "description")
+
 Progress = Callable[[int, int], Any]
+
+
+def _no_shortcut() -> None:
+    return None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,6 +31,9 @@ class Catalog:
 
     ``read(names)`` gives batches with those columns, in that order. `n_rows` is an estimate for
     delimited text. `parts` has a catalogue for each of `paths`, with the same schema.
+
+    `load_with_floats` is a shortcut for text: all the rows, with columns of decimals parsed as they
+    are read. It gives None if such a column turns out to hold something else.
     """
 
     paths: tuple[Path, ...]
@@ -32,6 +41,7 @@ class Catalog:
     n_rows: int
     read: Callable[[list[str]], Iterator[pa.RecordBatch]]
     parts: tuple["Catalog", ...] = ()
+    load_with_floats: Callable[[], pa.Table | None] = _no_shortcut
 
     @classmethod
     def in_memory(cls, rows: pa.Table, *paths: Path) -> "Catalog":
@@ -94,6 +104,12 @@ def described(name: str, kind: pa.DataType, **notes: Any) -> pa.Field:
     """A column's field. Its notes are `unit`, `ucd` and `description`; `cells` for the text of
     a file without types; and `partial` for a column that some of a catalogue's files lack."""
     return pa.field(name, kind, metadata={key: str(text) for key, text in notes.items() if text})
+
+
+def notes_of(field: pa.Field) -> dict[str, str]:
+    """All the notes of `described`, at once."""
+    notes = (field.metadata or {}).items()
+    return {key.decode(errors="replace"): text.decode(errors="replace") for key, text in notes}
 
 
 def note(field: pa.Field, key: str) -> str:

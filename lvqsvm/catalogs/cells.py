@@ -3,19 +3,21 @@
 A column of such cells has the note ``cells``: "number" if its file says so, and otherwise "any".
 """
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lvqsvm.catalogs.arrays import plain, text_bytes
-from lvqsvm.catalogs.catalog import Catalog, described, note
-from lvqsvm.kernels.threads import for_rows
+from lvqsvm.catalogs.arrays import pieces, plain, text_bytes, values
+from lvqsvm.catalogs.catalog import NOTES, Catalog, described, note, notes_of
+from lvqsvm.kernels.threads import map_chunks
 
 NUMBER = r"^[+-]?((\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
-_NANOSECONDS_A_CELL = 30
+_ROWS_WORTH_THREADS = 2000
 _INTEGER = r"^[+-]?\d+$"
 _NO_VALUE = r"^(?i:[+-]?nan|na|#?n/a|null|none|-+|\.+|\?|#(div/0|value|num|ref)!)$"
 _ONLY_WORDS = pa.large_string()  # such as "none": gaps among numbers, but alone they are text
@@ -23,11 +25,11 @@ _ONLY_WORDS = pa.large_string()  # such as "none": gaps among numbers, but alone
 FORMULA = r"('*(?:[=@].|[+-].*[(|!]))"
 
 
-def map_columns(function: Callable[[Any], Any], columns: Sequence[Any]) -> list[Any]:
+def map_columns(function: Callable[[Any], Any], columns: Sequence[Any], n_rows: int) -> list[Any]:
     """`function` of each column, on all threads: Arrow releases the GIL."""
-    cost = _NANOSECONDS_A_CELL * len(columns[0]) if columns else 0
-    parts = for_rows(lambda a, b: list(map(function, columns[a:b])), len(columns), cost, multiple=1)
-    return [result for part in parts for result in part]
+    if n_rows < _ROWS_WORTH_THREADS:
+        return list(map(function, columns))
+    return map_chunks(lambda number, _: function(columns[number]), len(columns), 1)
 
 
 def only(column: pa.Array, wanted: pa.Array) -> pa.Array:
@@ -37,6 +39,12 @@ def only(column: pa.Array, wanted: pa.Array) -> pa.Array:
 
 def trimmed(column: pa.Array) -> pa.Array:
     """Text without its padding, and null where nothing else is left."""
+    if column.type == pa.string() and len(column) and not column.null_count:
+        data, offsets = text_bytes(column)
+        if (offsets[1:] > offsets[:-1]).all():  # most text has none, as its ends show
+            ends = data.take(np.concatenate([offsets[:-1], offsets[1:] - 1]))
+            if ends.view(np.int8).min() > ord(" "):
+                return column
     column = pc.utf8_trim_whitespace(column)
     return only(column, pc.not_equal(column, ""))
 
@@ -44,7 +52,7 @@ def trimmed(column: pa.Array) -> pa.Array:
 def as_text(column: pa.Array) -> pa.Array:
     """Any column as text. Floats get the fewest digits that read back to the same value."""
     column = plain(column)
-    if pa.types.is_floating(column.type):
+    if pa.types.is_floating(column.type) and np.count_nonzero(np.isnan(values(column))):
         column = only(column, pc.invert(pc.is_nan(column)))
     try:
         return column.cast(pa.string())
@@ -77,15 +85,22 @@ def _all_match(column: pa.Array, pattern: str) -> bool:
 
 def _decimals(column: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray | None:
     """The usual case, settled with no pattern: clean numbers, and a decimal point among them."""
-    pieces = getattr(column, "chunks", [column])
-    if any(ord(".") in text_bytes(piece)[0] for piece in pieces):
+    parts = (text_bytes(piece)[0] for piece in pieces(column))
+    if any(b"." in part[:256].tobytes() or ord(".") in part for part in parts):
         with suppress(pa.ArrowInvalid):
             return column.cast(pa.float64())
     return None
 
 
+def _starts_with_word(column: pa.Array | pa.ChunkedArray) -> bool:
+    cell = (column[0].as_py() or "").strip() if len(column) else ""
+    return cell.isascii() and not re.match(f"^$|{NUMBER}|{_NO_VALUE}", cell)
+
+
 def _kind(column: pa.Array, declared: bool) -> pa.DataType:
     """The type that holds all these cells; null if all are empty."""
+    if _starts_with_word(column):
+        return pa.string()
     if _decimals(column) is not None:
         return pa.float64()
     if not _all_match(_respelled(column[:64]), NUMBER):
@@ -139,14 +154,23 @@ def typed_catalog(catalog: Catalog, names: Iterable[str] | None = None) -> Catal
 
 def typed(rows: pa.Table) -> pa.Table:
     """`typed_catalog` for rows in memory."""
-    cells = [number for number, field in enumerate(rows.schema) if note(field, "cells")]
-    for number, floats in zip(cells, map_columns(_decimals, [rows[n] for n in cells]), strict=True):
-        if floats is not None:
-            rows = rows.set_column(number, settled(rows.field(number), floats.type), floats)
-    return typed_catalog(Catalog.in_memory(rows)).load()
+    fields, columns = list(rows.schema), rows.columns
+    cells = [number for number, field in enumerate(fields) if note(field, "cells")]
+
+    def at_a_glance(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
+        return column if _starts_with_word(column) else _decimals(column)
+
+    found = map_columns(at_a_glance, [columns[number] for number in cells], len(rows))
+    for number, column in zip(cells, found, strict=True):
+        if column is not None:
+            fields[number], columns[number] = settled(fields[number], column.type), column
+    rows = pa.Table.from_arrays(columns, schema=pa.schema(fields))
+    if any(column is None for column in found):
+        return typed_catalog(Catalog.in_memory(rows)).load()
+    return rows
 
 
 def settled(field: pa.Field, kind: pa.DataType) -> pa.Field:
     """The field of a column of cells, once its type is known."""
-    notes = {key: note(field, key) for key in ("unit", "ucd", "description")}
+    notes = {key: text for key, text in notes_of(field).items() if key in NOTES}
     return described(field.name, kind, **notes)

@@ -1,4 +1,4 @@
-"""Reading and writing CSV and its kin, a block of lines at a time, with every cell as text."""
+"""Reading CSV and its kin, a block of lines at a time, with every cell as text."""
 
 import csv
 import functools
@@ -6,24 +6,25 @@ import io
 import itertools
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from lvqsvm.catalogs.arrays import is_number, plain, text_bytes
-from lvqsvm.catalogs.catalog import Catalog, batch_rows, choose_table, extension, open_file
-from lvqsvm.catalogs.cells import FORMULA, as_text, map_columns, trimmed
+from lvqsvm.catalogs.arrays import pieces, plain, text_bytes
+from lvqsvm.catalogs.catalog import Catalog, choose_table, open_file
+from lvqsvm.catalogs.cells import FORMULA, trimmed
 from lvqsvm.catalogs.layout import COMMA_NUMBER, Layout, find_layout, split
 from lvqsvm.errors import InputError
-from lvqsvm.kernels.threads import thread_count
+from lvqsvm.kernels.threads import map_next
 
 MAX_LINE = 1 << 20
 
-_BLOCK = 1 << 22
+_BLOCK = 1 << 20  # characters that one thread parses at a time
+_BLOCKS_IN_BATCH, _BLOCKS_IN_LOAD = 4, 64
 _TABLE_MARK = "#Table"
 _FOOTER = re.compile(
     r"""(?im)^("?(?:(?:grand )?totals?|sum):?"?[,;|\t ].*|```)(?:\n[,;|\t ]*)*+\Z"""
@@ -53,7 +54,7 @@ def _head(path: Path, first_line: int) -> tuple[list[str], float]:
             pass
         text = _whole_lines(path, file, MAX_LINE)
         position = getattr(file.buffer, "fileobj", file.buffer).tell()
-    return io.StringIO(text).readlines(), position / max(path.stat().st_size, 1)
+    return text.removesuffix("\n").split("\n"), position / max(path.stat().st_size, 1)
 
 
 def _tables(path: Path) -> dict[int, tuple[str, bool]]:
@@ -75,7 +76,7 @@ def open_delimited(path: Path, table: str | int | None) -> Catalog:
     """A table with a header, whose cells are separated by commas, semicolons, tabs or blanks."""
     first_line = 0
     lines, share = _head(path, 0)
-    marked = any(line.startswith(_TABLE_MARK) for line in lines)
+    marked = any(line.startswith(_TABLE_MARK) for line in lines if "#" in line)
     if marked:
         tables = _tables(path)
         first_line = list(tables)[choose_table(path, list(tables.values()), table)] + 1
@@ -83,11 +84,31 @@ def open_delimited(path: Path, table: str | int | None) -> Catalog:
         lines = list(itertools.takewhile(lambda line: not line.startswith(_TABLE_MARK), lines))
     layout = find_layout(path, lines)
 
-    def read(names: list[str]) -> Iterator[pa.RecordBatch]:
-        for text in _blocks(path, first_line + layout.n_header_lines, marked):
-            yield _parse(path, text, layout).select(names)
+    def groups(layout: Layout, size: int) -> Iterator[list[pa.Table | str]]:
+        """The blocks, `size` at a time: each as rows if it is regular, or else still as text."""
+        blocks = _blocks(path, first_line + layout.n_header_lines, marked)
+        at_once = size if share < 1 else 1
+        while group := map_next(lambda text: _regular_rows(text, layout) or text, blocks, at_once):
+            yield group
 
-    return Catalog((path,), layout.schema, int((len(lines) - layout.n_header_lines) / share), read)
+    def read(names: list[str]) -> Iterator[pa.RecordBatch]:
+        for group in groups(layout, _BLOCKS_IN_BATCH):
+            tables: list[pa.Table] = []
+            for kind, run in itertools.groupby(group, type):
+                found: list[Any] = list(run)
+                tables += [_irregular_rows(path, "".join(found), layout)] if kind is str else found
+            yield from pa.concat_tables(tables).select(names).combine_chunks().to_batches()
+
+    def load() -> pa.Table | None:
+        tables = []
+        for group in groups(layout.with_floats(), _BLOCKS_IN_LOAD):
+            if str in map(type, group):
+                return None
+            tables += group
+        return pa.concat_tables(tables) if tables else None
+
+    n_rows = int((len(lines) - layout.n_header_lines) / share)
+    return Catalog((path,), layout.schema, n_rows, read, load_with_floats=load)
 
 
 def _blocks(path: Path, first_line: int, marked: bool) -> Iterator[str]:
@@ -106,27 +127,36 @@ def _blocks(path: Path, first_line: int, marked: bool) -> Iterator[str]:
             text, mark, _ = f"\n{text}".partition(f"\n{_TABLE_MARK}") if marked else (text, "", "")
             if not (following := _whole_lines(path, file, _BLOCK)):
                 text = _without_footer(path, text)
-            if text := text.strip("\n"):
+            if text.startswith("\n") or text.endswith("\n\n") or not text.endswith("\n"):
+                text = text.strip("\n") + "\n"  # seldom needed, and it copies the block
+            if text != "\n":
                 yield text
             if mark:
                 return
 
 
-def _parse(path: Path, text: str, layout: Layout) -> pa.RecordBatch:
-    columns = _regular_rows(text, layout) or _irregular_rows(path, text, layout)
-    for index, column in enumerate(columns):
-        data = text_bytes(column)[0].tobytes()
-        if b" " in data or b"\t" in data or not data.isascii():
-            column = trimmed(column)
-        if b"'" in data:
-            column = pc.replace_substring_regex(column, f"^'{FORMULA}", r"\1")
-        if layout.decimal_comma and b"," in data:
-            column = pc.replace_substring_regex(column, COMMA_NUMBER, r"\1.\2")
-        columns[index] = column
-    batch = pa.RecordBatch.from_arrays(columns, schema=layout.schema)
+def _tidied_cells(column: pa.ChunkedArray, layout: Layout) -> pa.Array | pa.ChunkedArray:
+    if column.type != pa.string():
+        return column
+    data = b"".join(text_bytes(piece)[0].data for piece in pieces(column))
+    if b" " in data or b"\t" in data or not data.isascii():
+        column = trimmed(plain(column))
+    if b"'" in data:
+        column = pc.replace_substring_regex(column, f"^'{FORMULA}", r"\1")
+    if layout.decimal_comma and b"," in data:
+        column = pc.replace_substring_regex(column, COMMA_NUMBER, r"\1.\2")
+    return column
+
+
+def _tidied(rows: pa.Table, text: str, layout: Layout) -> pa.Table:
+    """The `rows` of `text`, without padding, guards on formulas, decimal commas or empty rows."""
+    columns, signs = rows.columns, " \t',".replace(layout.separator, "") + '"'
+    if not text.isascii() or any(sign in text for sign in signs):
+        columns = [_tidied_cells(column, layout) for column in columns]
+    rows = pa.Table.from_arrays(columns, schema=layout.schema)
     if all(column.null_count for column in columns):  # a spreadsheet's empty rows
-        batch = batch.filter(functools.reduce(pc.or_, map(pc.is_valid, columns)))
-    return batch
+        rows = rows.filter(functools.reduce(pc.or_, map(pc.is_valid, columns)))
+    return rows
 
 
 def _without_footer(path: Path, text: str) -> str:
@@ -140,16 +170,14 @@ def _without_footer(path: Path, text: str) -> str:
     return text[: footer.start()]
 
 
-def _regular_rows(text: str, layout: Layout) -> list[pa.Array]:
-    """The columns, by Arrow's parser, if each line is one whole row; otherwise none."""
-    data = text.encode() + b"\n"
+def _regular_rows(text: str, layout: Layout) -> pa.Table | None:
+    """The rows, by Arrow's parser, if each line is a whole one and its cells fit their types."""
+    data = text.encode()
     try:
         rows = pyarrow.csv.read_csv(
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(
-                column_names=layout.schema.names,
-                block_size=len(data) + 1 if b'"' in data else MAX_LINE,  # no cut inside quotes
-                use_threads=thread_count() > 1 and len(data) > MAX_LINE,
+                column_names=layout.schema.names, block_size=len(data) + 1, use_threads=False
             ),
             pyarrow.csv.ParseOptions(delimiter=layout.separator),
             pyarrow.csv.ConvertOptions(
@@ -157,14 +185,14 @@ def _regular_rows(text: str, layout: Layout) -> list[pa.Array]:
             ),
         )
     except pa.ArrowInvalid:
-        return []
+        return None
     if b'"' in data and (len(rows) != data.count(b"\n") or f'{layout.separator} "' in text):
-        return []
-    return [plain(column) for column in rows.columns]
+        return None
+    return _tidied(rows, text, layout)
 
 
-def _irregular_rows(path: Path, text: str, layout: Layout) -> list[pa.Array]:
-    """The columns of lines among which are comments, or rows of the wrong length.
+def _irregular_rows(path: Path, text: str, layout: Layout) -> pa.Table:
+    """The rows of lines among which are comments, or rows of the wrong length.
 
     Nobody can tell which column a cell of such a row belongs to. So the row is kept, whole, in the
     first column, and has no values from which it could get a class or a counterpart.
@@ -187,33 +215,5 @@ def _irregular_rows(path: Path, text: str, layout: Layout) -> list[pa.Array]:
             f"without values; the first is {damaged[0][:60]!r}.",
             stacklevel=2,
         )
-    return [pa.array([row[i] or None for row in rows], pa.string()) for i in range(width)]
-
-
-def _written(column: pa.Array, separator: str) -> pa.Array:
-    text = as_text(column)
-    if is_number(column.type):
-        return text
-    data = text_bytes(text)[0].tobytes()
-    if any(sign in data for sign in b"=@(|!"):
-        text = pc.replace_substring_regex(text, f"^{FORMULA}", r"'\1")
-    special = f'{separator}"\n\r#'
-    if any(sign in data for sign in special.encode()):
-        quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
-        text = pc.if_else(pc.match_substring_regex(text, f"[{special}]"), quoted, text)
-    return text
-
-
-def write_delimited(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
-    """CSV or TSV. Arrow's writer is not used, since it quotes all text, passed-on numbers too."""
-    separator = "\t" if extension(path) == ".tsv" else ","
-    header = [pa.array([name]) for name in schema.names]
-    step = batch_rows(100 * len(schema))  # text takes several times the room of numbers
-    parts = (batch.slice(n, step) for batch in batches for n in range(0, len(batch), step))
-    with open_file(path, "wb") as file:
-        for columns in itertools.chain([header], (part.columns for part in parts)):
-            cells = map_columns(functools.partial(_written, separator=separator), columns)
-            lines = pc.binary_join_element_wise(*cells, separator, null_handling="replace")
-            if all(cell.null_count for cell in cells):  # a row of nothing would be skipped
-                lines = pc.replace_substring_regex(lines, f"^({separator}*)$", r"nan\1")
-            file.write(text_bytes(pc.binary_join_element_wise(lines, "\n", ""))[0])
+    columns = [pa.array([row[i] or None for row in rows], pa.string()) for i in range(width)]
+    return _tidied(pa.Table.from_arrays(columns, schema=layout.schema), text, layout)

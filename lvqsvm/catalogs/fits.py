@@ -13,7 +13,7 @@ from astropy.io import fits
 
 from lvqsvm.catalogs.arrays import Array, is_number, nulls, plain, text_bytes, values
 from lvqsvm.catalogs.catalog import Catalog, batch_rows, choose_table, described, note, open_file
-from lvqsvm.catalogs.cells import as_text
+from lvqsvm.catalogs.cells import as_text, map_columns
 from lvqsvm.catalogs.tables import arrow_column, fixed_width, parse_unit
 from lvqsvm.errors import InputError
 
@@ -24,12 +24,11 @@ _WIDER = {"i1": "i2", "u1": "i2", "u2": "i4", "u4": "i8", "f2": "f4", "b1": "i1"
 _NOTE_CARDS = {"unit": "TUNIT", "ucd": "TUCD", "description": "TCOMM"}
 
 
-def _column(data: fits.FITS_rec, name: str) -> pa.Array:
+def _column(column: fits.Column, stored: Array, decoded: Array) -> pa.Array:
     """Nulls are found in the stored values: astropy reads a blank or undefined cell as 0."""
-    column, stored = data.columns[name], data.view(np.ndarray)[name]
     letter = column.format.format
     if letter == "A":
-        return arrow_column(stored, np.zeros(stored.shape, bool))
+        return arrow_column(stored)
     if stored.dtype.kind == "S":
         missing = np.isin(np.strings.strip(stored), [b"", str(column.null).strip().encode()])
     elif letter == "L":
@@ -37,25 +36,48 @@ def _column(data: fits.FITS_rec, name: str) -> pa.Array:
     elif letter in "BIJK" and column.null is not None:
         missing = stored == column.null
     else:
-        missing = np.zeros(data[name].shape, bool)
-    return arrow_column(np.asarray(data[name]), missing.reshape(data[name].shape))
+        return arrow_column(decoded)
+    return arrow_column(decoded, missing.reshape(decoded.shape))
 
 
-def _rows(header: fits.Header, data: bytes, n_rows: int, names: list[str] | None) -> pa.RecordBatch:
+def _decoded(header: fits.Header, data: bytes, n_rows: int) -> fits.FITS_rec:
     """Some stored rows, which astropy decodes as a table of their own."""
     header = header.copy()
     header["NAXIS2"] = n_rows
     kind = fits.TableHDU if header["XTENSION"].strip() == "TABLE" else fits.BinTableHDU
-    with warnings.catch_warnings(action="ignore"):
-        content = b"".join([header.tostring().encode(), data, bytes(-len(data) % _BLOCK)])
-        table = kind.fromstring(content, uint=True).data
-        fields, columns = [], []
-        for name in names or table.names:
-            number = table.names.index(name) + 1
+    content = b"".join([header.tostring().encode(), data, bytes(-len(data) % _BLOCK)])
+    return kind.fromstring(content, uint=True).data
+
+
+class _Rows:
+    """Turns stored rows into batches. Most columns need no decoding, as the first rows show."""
+
+    def __init__(self, header: fits.Header, data: bytes, n_rows: int) -> None:
+        sample = _decoded(header, data, n_rows)
+        self.header, self.dtype, self.plain = header, sample.view(np.ndarray).dtype, {}
+        fields = []
+        for number, (name, column) in enumerate(zip(sample.names, sample.columns, strict=True), 1):
+            stored = sample.view(np.ndarray)[name]
+            decoded = stored if column.format.format == "A" else np.asarray(sample[name])
             notes = {key: header.get(f"{card}{number}") for key, card in _NOTE_CARDS.items()}
-            columns.append(_column(table, name))
-            fields.append(described(name, columns[-1].type, **notes))
-    return pa.RecordBatch.from_arrays(columns, schema=pa.schema(fields))
+            fields.append(described(name, _column(column, stored, decoded).type, **notes))
+            if (decoded.dtype, decoded.shape) == (stored.dtype, stored.shape) and not (
+                f"TZERO{number}" in header or f"TSCAL{number}" in header
+            ):
+                self.plain[name] = column
+        self.schema = pa.schema(fields)
+
+    def batch(self, data: bytes, n_rows: int, names: list[str]) -> pa.RecordBatch:
+        records = np.frombuffer(data, self.dtype, n_rows)
+        parts = {n: (self.plain[n], records[n], records[n]) for n in names if n in self.plain}
+        if others := [name for name in names if name not in parts]:
+            table = _decoded(self.header, data, n_rows)
+            parts |= {n: (table.columns[n], records[n], np.asarray(table[n])) for n in others}
+        columns = map_columns(lambda part: _column(*part), [parts[n] for n in names], n_rows)
+        fields = (
+            self.schema.field(n).with_type(c.type) for n, c in zip(names, columns, strict=True)
+        )
+        return pa.RecordBatch.from_arrays(columns, schema=pa.schema(fields))
 
 
 def open_fits(path: Path, table: str | int | None) -> Catalog:
@@ -66,7 +88,7 @@ def open_fits(path: Path, table: str | int | None) -> Catalog:
         header, offset = hdu.header, hdu.fileinfo()["datLoc"]
     n_rows, row_bytes, heap = header["NAXIS2"], header["NAXIS1"], header.get("PCOUNT", 0)
 
-    def read(names: list[str] | None, step: int = batch_rows(row_bytes)) -> Iterator[Any]:
+    def stored(step: int) -> Iterator[tuple[bytes, int]]:
         step = max(n_rows, 1) if heap else step  # arrays of varying length lie after the last row
         with open_file(path) as file:
             file.seek(offset)
@@ -75,9 +97,18 @@ def open_fits(path: Path, table: str | int | None) -> Catalog:
                 data = file.read(count * row_bytes + heap)
                 if len(data) < count * row_bytes + heap:
                     raise InputError(f"{path} is cut short; download it again.")
-                yield _rows(header, data, count, names)
+                yield data, count
 
-    return Catalog((path,), next(read(None, 1)).schema, n_rows, read)
+    with warnings.catch_warnings(action="ignore"):
+        rows = _Rows(header, *next(stored(1)))
+
+    def read(names: list[str]) -> Iterator[pa.RecordBatch]:
+        for data, count in stored(batch_rows(row_bytes)):
+            with warnings.catch_warnings(action="ignore"):
+                batch = rows.batch(data, count, names)
+            yield batch
+
+    return Catalog((path,), rows.schema, n_rows, read)
 
 
 def _storable(column: pa.Array) -> pa.Array:

@@ -10,13 +10,16 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from lvqsvm.catalogs.catalog import described, free_name
-from lvqsvm.catalogs.cells import FORMULA, NUMBER
+from lvqsvm.catalogs.catalog import described, free_name, note
+from lvqsvm.catalogs.cells import FORMULA, NUMBER, settled
 from lvqsvm.errors import InputError
 
 COMMA_NUMBER = r"^([+-]?\d+),(\d+([eE][+-]?\d+)?)$"
 MAX_COLUMNS = 20_000
 
+_ANY_NUMBER = re.compile(f"{NUMBER}|{COMMA_NUMBER}")
+_DECIMALS = re.compile(r"[-+\deE\n]*+\.[-+\deE\n.]*+")
+_GUARDED = re.compile(f"^'{FORMULA}")
 _SAMPLE_ROWS = 200
 _USUAL_UNITS = {"deg", "degrees", "rad", "arcmin", "arcsec", "mas", "mag", "ct/s", "Jy", "mJy"}
 _THOUSANDS = r"[+-]?[1-9]\d{0,2},\d{3}$"
@@ -28,6 +31,15 @@ class Layout:
     schema: pa.Schema
     n_header_lines: int
     decimal_comma: bool
+    sample: list[list[str]]
+
+    def with_floats(self) -> "Layout":
+        """The same, with float64 for each column of cells that the sample has only decimals in."""
+        fields = list(self.schema)
+        for number, cells in enumerate(islice(zip(*self.sample, strict=False), len(fields))):
+            if note(fields[number], "cells") and _DECIMALS.fullmatch("\n".join(cells)):
+                fields[number] = settled(fields[number], pa.float64())
+        return dataclasses.replace(self, schema=pa.schema(fields))
 
 
 def split(lines: Iterable[str], separator: str, strict: bool = False) -> list[list[str]]:
@@ -39,24 +51,34 @@ def split(lines: Iterable[str], separator: str, strict: bool = False) -> list[li
 
 
 def _cells(line: str, separator: str) -> list[str]:
+    if separator != " " and '"' not in line:
+        return [cell.strip() for cell in line.split(separator)]
     return split([line], separator)[0]
 
 
+def _fit(lines: list[str], separator: str) -> tuple[int, int]:
+    """The most lines to which `separator` gives the same number of cells, and that number."""
+    widths = Counter(
+        len(_cells(line, separator))
+        if separator == " " or '"' in line
+        else line.count(separator) + 1
+        for line in lines
+    )
+    return max([(0, 1), *((n, width) for width, n in widths.items() if width > 1)])
+
+
 def _separator(lines: list[str]) -> tuple[str, int]:
-    """The separator that gives the most lines the same number of cells, and that number."""
-    fits = {}
-    for separator in "\t;|, ":
-        widths = Counter(len(_cells(line, separator)) for line in lines)
-        fits[separator] = max([(0, 1), *((n, width) for width, n in widths.items() if width > 1)])
-    best = max("\t;|,", key=lambda separator: fits[separator][0])
+    """The separator that fits best, and the number of cells that it gives."""
+    fits = {separator: _fit(lines, separator) for separator in "\t;|,"}
+    best = max(fits, key=lambda separator: fits[separator][0])
     # Names and sexagesimal positions hold spaces, so any other separator that fits comes first.
-    if 2 * fits[best][0] < len(lines) <= 2 * fits[" "][0]:
-        best = " "
+    if 2 * fits[best][0] < len(lines) <= 2 * (spaced := _fit(lines, " "))[0]:
+        return " ", spaced[1]
     return best, fits[best][1]
 
 
 def _is_number(cell: str) -> bool:
-    return bool(re.match(NUMBER, cell) or re.match(COMMA_NUMBER, cell))
+    return bool(_ANY_NUMBER.match(cell))
 
 
 def _is_data(row: list[str], below: list[str]) -> bool:
@@ -151,7 +173,8 @@ def find_layout(path: Path, lines: list[str]) -> Layout:
     for index, name in enumerate(names):
         notes = declared.get(name, {"cells": "any"})
         notes = notes | {"unit": units.get(index) or notes.get("unit", "")}
-        name = free_name(re.sub(f"^'{FORMULA}", r"\1", name) or f"col{index + 1}", fields)
+        name = free_name(_GUARDED.sub(r"\1", name) or f"col{index + 1}", fields)
         fields[name] = described(name, pa.string(), **notes)
     decimal_comma = not declared and _has_decimal_comma(below, separator)
-    return Layout(separator, pa.schema(fields.values()), start, decimal_comma)
+    sample = [rows[n] for n in body if n >= start]
+    return Layout(separator, pa.schema(fields.values()), start, decimal_comma, sample)

@@ -214,13 +214,19 @@ def open_catalog(inputs: Inputs, table: str | int | None = None, alike: bool = T
                 f"{', ...' * (len(odd) > 5)} in only one); give them in separate runs."
             )
     schema = common_schema(parts)
-    parts = [conformed(part, schema) for part in parts]
+    first, parts = parts[0], [conformed(part, schema) for part in parts]
+
+    def load_with_floats() -> pa.Table | None:
+        with plain_errors(first.paths[0]):
+            return first.load_with_floats() if len(parts) == 1 else None
+
     return Catalog(
         tuple(part.paths[0] for part in parts),
         schema,
         sum(part.n_rows for part in parts),
         lambda names: (batch for part in parts for batch in part.read(names)),
         tuple(parts),
+        load_with_floats,
     )
 
 
@@ -233,4 +239,5 @@ def read_catalog(path: Inputs, table: str | int | None = None) -> "Table":
     from lvqsvm.catalogs.cells import typed
     from lvqsvm.catalogs.tables import to_astropy
 
-    return to_astropy(typed(open_catalog(path, table).load()))
+    catalog = open_catalog(path, table)
+    return to_astropy(typed(catalog.load_with_floats() or catalog.load()))

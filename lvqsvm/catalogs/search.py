@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from lvqsvm.catalogs.arrays import Array, from_numbers, numbers, plain
+from lvqsvm.catalogs.arrays import Array, from_numbers, numbers
 from lvqsvm.catalogs.catalog import Catalog, Progress
 from lvqsvm.catalogs.matching import Circles, Pairs, check_pair_count, pairs_within
 from lvqsvm.catalogs.positions import Position, degrees_in, find_position
@@ -113,7 +113,7 @@ class Side:
         if self.condition:
             from lvqsvm.catalogs.tables import numpy_column
 
-            columns = {name: numpy_column(plain(batch[name])) for name in self.condition.names}
+            columns = {name: numpy_column(batch[name]) for name in self.condition.names}
             wanted = self.condition.evaluate(
                 {n: np.ma.array(c[0], mask=c[1]) for n, c in columns.items()}
             )

@@ -9,8 +9,17 @@ import pyarrow.compute as pc
 from astropy import units
 from astropy.table import Column, MaskedColumn, Table
 
-from lvqsvm.catalogs.arrays import Array, from_numbers, is_number, nulls, plain, text_bytes, values
-from lvqsvm.catalogs.catalog import described, note
+from lvqsvm.catalogs.arrays import (
+    Array,
+    from_numbers,
+    is_number,
+    nulls,
+    pieces,
+    plain,
+    text_bytes,
+    values,
+)
+from lvqsvm.catalogs.catalog import described, notes_of
 from lvqsvm.catalogs.cells import as_text, map_columns, trimmed
 
 # Fixed-width text gives every row the room of the longest. Past this, rows are Python strings.
@@ -27,11 +36,11 @@ def parse_unit(text: str) -> Any:
     return unit
 
 
-def arrow_column(data: Array, missing: Array) -> pa.Array:
+def arrow_column(data: Array, missing: Array | None = None) -> pa.Array:
     """A NumPy column in Arrow. A cell that is an array becomes a list."""
     if data.ndim > 1:
         size = int(np.prod(data.shape[1:]))
-        flat = arrow_column(data.ravel(), missing.ravel())
+        flat = arrow_column(data.ravel(), None if missing is None else missing.ravel())
         return pa.FixedSizeListArray.from_arrays(flat, size) if size else pa.nulls(len(data))
     if data.dtype.kind in "biuf":
         return from_numbers(data, missing)
@@ -52,15 +61,18 @@ def arrow_column(data: Array, missing: Array) -> pa.Array:
 
 
 def from_astropy(table: Table) -> pa.Table:
+    if not (isinstance(table, Table) and all(isinstance(c, Column) for c in table.itercols())):
+        table = Table(table, copy=False)  # which turns quantities into columns
     fields, columns = [], []
-    for name, column in Table(table, copy=False).columns.items():
+    for name, column in table.columns.items():
         if not isinstance(column, Column):
             column = Column([str(cell) for cell in column])
-        array = arrow_column(np.asarray(column), np.ascontiguousarray(np.ma.getmaskarray(column)))
-        notes = {"unit": column.unit, "description": column.description}
-        notes = {key: "" if text is None else str(text) for key, text in notes.items()}
-        fields.append(described(name, array.type, ucd=column.meta.get("ucd"), **notes))
-        columns.append(array)
+        is_masked = isinstance(column, MaskedColumn)
+        missing = np.ascontiguousarray(np.ma.getmaskarray(column)) if is_masked else None
+        columns.append(arrow_column(np.asarray(column), missing))
+        unit = None if column.unit is None else str(column.unit)
+        notes = {"ucd": column.meta.get("ucd"), "unit": unit, "description": column.description}
+        fields.append(described(name, columns[-1].type, **notes))
     return pa.Table.from_arrays(columns, schema=pa.schema(fields))
 
 
@@ -69,18 +81,24 @@ def fixed_width(column: pa.Array, width: int) -> Array:
     return text_bytes(pc.ascii_rpad(column, width, "\0"))[0].view(f"S{width}")
 
 
-def numpy_column(column: pa.Array) -> tuple[Array, Array]:
+def numpy_column(column: pa.Array | pa.ChunkedArray) -> tuple[Array, Array]:
     """The data of a column and its mask. NaN and empty text are masked too."""
-    if pa.types.is_fixed_size_list(column.type) and not column.null_count:
-        data, mask = numpy_column(column.flatten())
-        return data.reshape(-1, column.type.list_size), mask.reshape(-1, column.type.list_size)
-    if pa.types.is_decimal(column.type) and column.type.scale > 0:
-        column = column.cast(pa.float64())
     if is_number(column.type) or column.type == pa.bool_():
-        data, mask = values(column).copy(), nulls(column)
-        data[mask] = np.nan if data.dtype.kind == "f" else 0
-        return data, mask | (data != data)
-    text = as_text(column).fill_null("")
+        data = np.concatenate([values(piece) for piece in pieces(column)])
+        mask = data != data
+        if column.null_count:
+            mask |= np.concatenate([nulls(piece) for piece in pieces(column)])
+            data[mask] = np.nan if data.dtype.kind == "f" else 0
+        return data, mask
+    if pa.types.is_dictionary(column.type):
+        return numpy_column(plain(column))
+    if pa.types.is_decimal(column.type) and column.type.scale > 0:
+        return numpy_column(column.cast(pa.float64()))
+    if pa.types.is_fixed_size_list(column.type) and not column.null_count:
+        data, mask = numpy_column(plain(column).flatten())
+        return data.reshape(-1, column.type.list_size), mask.reshape(-1, column.type.list_size)
+    text = as_text(column)
+    text = text.fill_null("") if text.null_count else text
     data, offsets = text_bytes(text)
     lengths = np.diff(offsets)
     width = int(lengths.max(initial=1))
@@ -94,18 +112,17 @@ def numpy_column(column: pa.Array) -> tuple[Array, Array]:
 
 def to_astropy(rows: pa.Table) -> Table:
     columns = []
-    arrays = map_columns(lambda column: numpy_column(plain(column)), rows.columns)
-    for field, (data, mask) in zip(rows.schema, arrays, strict=True):
-        details = {
-            "name": field.name,
-            "unit": parse_unit(unit) if (unit := note(field, "unit")) else None,
-            "description": note(field, "description") or None,
-            "meta": {"ucd": ucd} if (ucd := note(field, "ucd")) else None,
-        }
-        fill = {"f": np.nan, "U": "", "O": ""}.get(data.dtype.kind)
-        columns.append(
-            MaskedColumn(data, mask=mask, fill_value=fill, copy=False, **details)
-            if mask.any()
-            else Column(data, **details)
-        )
-    return Table(columns, copy=False)
+    for data, mask in map_columns(numpy_column, rows.columns, len(rows)):
+        if np.count_nonzero(mask):
+            fill = {"f": np.nan, "U": "", "O": ""}.get(data.dtype.kind)
+            data = MaskedColumn(data, mask=mask, fill_value=fill, copy=False)
+        columns.append(data)
+    table = Table(columns, names=rows.column_names, copy=False)
+    for column, notes in zip(table.itercols(), map(notes_of, rows.schema), strict=True):
+        if notes.get("unit"):
+            column.unit = parse_unit(notes["unit"])
+        if notes.get("description"):
+            column.description = notes["description"]
+        if notes.get("ucd"):
+            column.meta["ucd"] = notes["ucd"]
+    return table

@@ -22,8 +22,8 @@ _STREAMED = {
     ".pq": "parquet.write_parquet",
     ".fits": "fits.write_fits",
     ".fit": "fits.write_fits",
-    ".csv": "delimited.write_delimited",
-    ".tsv": "delimited.write_delimited",
+    ".csv": "delimited_writer.write_delimited",
+    ".tsv": "delimited_writer.write_delimited",
 }
 _WRITERS = _STREAMED | {
     ".vot": "archives.write_whole",

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
+Index = Any
+"""An unsigned integer in a kernel, which spares the test for a negative index."""
 
 _CACHE_LINE = 64
 
@@ -31,7 +33,7 @@ def native(array: Array, dtype: DTypeLike | None = None) -> Array:
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> Array:
     """Zeros that start on a cache line. A vector that straddles two lines costs two loads."""
     memory = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
-    address = ctypes.addressof(ctypes.c_char.from_buffer(memory))  # quicker than `memory.ctypes`
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))  # `.ctypes` is slow
     return np.ndarray(shape, dtype, memory, -address % _CACHE_LINE)
 
 

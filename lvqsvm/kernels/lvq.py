@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lvqsvm.kernels.arrays import Array
+from lvqsvm.kernels.arrays import Array, Index
 from lvqsvm.kernels.compiler import inline, kernel
 from lvqsvm.kernels.memory import prefetch
 from lvqsvm.kernels.simd import choose, keep_rolled, load, load_part, register, store, where, width
@@ -33,7 +33,7 @@ def arrange(rows: Array, order: Array, origin: Array, scale: float, out: Array) 
 
 
 @inline
-def _move(vectors: Array, v: int, rows: Array, row: int, gain: float) -> None:
+def _move(vectors: Array, v: Index, rows: Array, row: Index, gain: float) -> None:
     """Eqs. 5-6: a positive gain attracts. Missing components of the row move nothing."""
     like = register(vectors)
     for j in range(0, vectors.shape[1], width(like)):

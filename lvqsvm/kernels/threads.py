@@ -120,6 +120,21 @@ def map_chunks(task: Task, size: int, step: int) -> list[Any]:
     return job.results
 
 
+def map_next(function: Callable[[Any], Any], items: Iterator[Any], count: int) -> list[Any]:
+    """`function` of the next `count` of `items`, in order. Threads take turns to draw them."""
+    lock, numbered = threading.Lock(), enumerate(items)
+    results: dict[int, Any] = {}
+
+    def task(_start: int, _stop: int) -> None:
+        with lock:
+            drawn = next(numbered, None)
+        if drawn:
+            results[drawn[0]] = function(drawn[1])
+
+    map_chunks(task, count, 1)
+    return [results[number] for number in range(len(results))]
+
+
 def for_rows(task: Task, size: int, cost: float, multiple: int = 64) -> list[Any]:
     """``task(start, stop)`` over `size` independent items of about `cost` nanoseconds each.
 

@@ -10,7 +10,6 @@ import threading
 from itertools import accumulate, pairwise
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from lvqsvm.kernels.arrays import Array, aligned_zeros
 from lvqsvm.kernels.compiler import inline, routine
@@ -41,7 +40,7 @@ _MOST_KEPT_LINES = 1024
 
 
 def workspace(
-    dtype: DTypeLike, wide: Heights, narrow: Heights = (), integers: Heights = ()
+    dtype: type, wide: Heights, narrow: Heights = (), integers: Heights = ()
 ) -> tuple[Array, ...]:
     """Tiles with the lanes of a strip of `dtype`: of float64, then of `dtype`, then of int32.
 
@@ -54,7 +53,7 @@ def workspace(
 
 
 @functools.lru_cache(maxsize=128)
-def _tiles_of(thread: int, dtype: DTypeLike, *groups: Heights) -> tuple[Array, ...]:
+def _tiles_of(thread: int, dtype: type, *groups: Heights) -> tuple[Array, ...]:
     tiles: list[Array] = []
     for kind, heights in zip((np.float64, dtype, np.int32), groups, strict=True):
         block = aligned_zeros((sum(heights), strip_width(dtype)), kind)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lvqsvm.kernels.arrays import Array, aligned_zeros, round_up
+from lvqsvm.kernels.arrays import Array, Index, aligned_zeros, round_up
 from lvqsvm.kernels.compiler import inline, routine, view
 from lvqsvm.kernels.memory import matrix
 from lvqsvm.kernels.simd import (
@@ -110,7 +110,7 @@ def rank(search: Search) -> Vector:
 
 
 @inline
-def winner_of(search: Search, lane: int, n_vectors: int) -> int:
+def winner_of(search: Search, lane: int, n_vectors: int) -> Index:
     """The nearest vector to one row, as last ranked."""
     four = search.nearest[np.uintp(lane)]
     d = _lines(search, four)[:, np.uintp(lane)]
@@ -119,12 +119,12 @@ def winner_of(search: Search, lane: int, n_vectors: int) -> int:
 
 
 @inline
-def _line(search: Search, v: int) -> Vector:
+def _line(search: Search, v: Index) -> Vector:
     return load(_lines(search, v >> 2), (v & 3, 0), cache_line(search.distances))
 
 
 @inline
-def _replace(search: Search, v: int, distances: Vector) -> None:
+def _replace(search: Search, v: Index, distances: Vector) -> None:
     least = distances
     for other in range(1, 4):
         least = minimum(_line(search, v ^ other), least)
@@ -133,7 +133,7 @@ def _replace(search: Search, v: int, distances: Vector) -> None:
 
 
 @inline
-def runner_up_of(search: Search, lane: int, winner: int, n_vectors: int) -> tuple[int, float]:
+def runner_up_of(search: Search, lane: int, winner: Index, n_vectors: int) -> tuple[Index, float]:
     """The next nearest vector to one row, and the winner's squared distance over this one's."""
     own, here = _line(search, winner), lane_numbers(cache_line(search.radii)) == lane
     _replace(search, winner, where(here, _FARTHEST, own))
@@ -142,7 +142,7 @@ def runner_up_of(search: Search, lane: int, winner: int, n_vectors: int) -> tupl
 
 
 @inline
-def may_upset(search: Search, lane: int, winner: int, gain: float) -> bool:
+def may_upset(search: Search, lane: int, winner: Index, gain: float) -> bool:
     """Whether a later row's winner could change as this row's moves by `gain` of its distance.
 
     That is the triangle inequality. Rounding at most doubles a move, and blurs each distance.

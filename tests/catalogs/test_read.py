@@ -165,6 +165,16 @@ def test_blocks_may_end_anywhere(tmp_path, monkeypatch):
     }
 
 
+@pytest.mark.parametrize(
+    ("late", "expected"),
+    [("2.25", [1.5, 2.25]), (" 2 ", [1.5, 2]), ("NA", [1.5, None]), ("faint", ["1.50", "faint"])],
+)
+def test_a_late_cell_still_decides_its_column(tmp_path, monkeypatch, late, expected):
+    monkeypatch.setattr(delimited, "_BLOCK", 500)
+    table = read_text(tmp_path, "n,x\n" + "1,1.50\n" * 400 + f"2,{late}\n")
+    assert len(table) == 401 and table["x"][-2:].tolist() == expected
+
+
 @pytest.mark.parametrize("row", ["b,2", "b,2,2,2", '"b,2,2'])
 def test_a_damaged_row_is_kept_without_values(tmp_path, row):
     with pytest.warns(UserWarning, match="1 row.* do not have the header's 3 cells"):

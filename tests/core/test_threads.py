@@ -31,6 +31,13 @@ def test_chunks_come_back_in_order_from_several_threads():
     assert found == [(0, 10), (10, 20), (20, 25)]
 
 
+def test_items_are_drawn_in_turn_and_no_further_than_asked():
+    meeting, items = threading.Barrier(3, timeout=30), (n for n in range(4))
+    assert threads.map_next(lambda n: (n, meeting.wait())[0], items, 3) == [0, 1, 2]
+    assert threads.map_next(str, items, 3) == ["3"]
+    assert threads.map_next(str, items, 3) == []
+
+
 def test_an_error_reaches_the_caller_after_all_chunks_in_hand_end():
     meeting, ended = threading.Barrier(2, timeout=30), []
 

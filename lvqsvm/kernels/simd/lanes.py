@@ -190,11 +190,12 @@ def lane_sums(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
             )
 
         half = a.count // 2
-        lanes = folded(folded(*arguments[:2], half), folded(*arguments[2:], half), half // 2)
+        first, second, third, fourth = arguments
+        lanes = folded(folded(first, second, half), folded(third, fourth, half), half // 2)
         while lanes.type.count > 4:
-            count, half = lanes.type.count, lanes.type.count // 8
-            low, high = np.arange(count).reshape(2, -1).tolist()
-            lanes = folded(*(shuffle(builder, lanes, lanes, part) for part in (low, high)), half)
+            halves = np.arange(lanes.type.count).reshape(2, -1).tolist()
+            low, high = (shuffle(builder, lanes, lanes, picks) for picks in halves)
+            lanes = folded(low, high, lanes.type.count // 8)
         return lanes
 
     return VectorType(a.dtype, 4)(a, b, c, d), emit
