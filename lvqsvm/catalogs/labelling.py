@@ -17,7 +17,7 @@ from lvqsvm.catalogs.search import Matches, Radius, Runner, Side, search
 from lvqsvm.catalogs.writing import check_output
 from lvqsvm.errors import InputError
 from lvqsvm.models.expression import Expression, parse
-from lvqsvm.models.inputs import InputColumn, equals_code, photometry_of
+from lvqsvm.models.inputs import MAGNITUDE_CODES, SURE_CODES, equals_code, photometry_of
 from lvqsvm.models.names import find_name, matches
 from lvqsvm.models.tables import spared_names
 
@@ -62,9 +62,8 @@ def _recipes(known: Known) -> dict[str, str | Expression]:
 def _measured(rows: pa.Table, name: str) -> Array:
     """Arithmetic would hide a -99, or a magnitude of 0, from all that looks for it later."""
     values, unit = numbers(rows[name]), note(rows.field(name), "unit")
-    codes = InputColumn.unseen(name).codes
-    if photometry_of([name], unit, np.unique(values[np.abs(values) < 90])):
-        codes += (0.0, 99.0, -9.0, -9.9, -9.99, -9.999)
+    is_magnitude = photometry_of([name], unit, np.unique(values[np.abs(values) < 90]))
+    codes = SURE_CODES + MAGNITUDE_CODES * bool(is_magnitude)
     return np.where(equals_code(values, codes), np.nan, values)
 
 

@@ -15,6 +15,7 @@ from scipy.linalg import cho_solve, lapack, solve_triangular
 
 from lvqsvm.errors import InputError
 from lvqsvm.kernels.arrays import Array
+from lvqsvm.kernels.cholesky import BlockCholesky
 from lvqsvm.kernels.threads import map_chunks, thread_count
 
 _PENDING_VALUES = 2**25  # of partial results that wait to be added
@@ -90,24 +91,21 @@ def add_inner_products(left: Array, right: Array, total: Array) -> Array:
 
 def cholesky(matrix: Array, ridge: float = 0.0) -> Array:
     """The lower factor L of ``matrix + ridge * I = L L'``. It overwrites `matrix`."""
-    np.einsum("ii->i", matrix)[:] += ridge
-    if len(matrix) <= MOST_UNTILED:
+    side = len(matrix)
+    if side <= MOST_UNTILED:
+        np.einsum("ii->i", matrix)[:] += ridge
         upper, failure = lapack.dpotrf(matrix.T, overwrite_a=True)
-        if failure:
-            raise InputError("alpha is too small to tell apart rows that nearly repeat: raise it.")
-        return upper.T
-
-    def remainder(band: slice, rows: slice) -> Array:
-        return matrix[rows, band] - matrix[rows, : band.start] @ matrix[band, : band.start].T
-
-    def finish_tile(band: slice, rows: slice) -> None:
-        matrix[rows, band] = whiten(matrix[band, band], remainder(band, rows).T).T
-        matrix[band, rows] = 0
-
-    bands = _bands(len(matrix))
-    for number, band in enumerate(bands):
-        matrix[band, band] = cholesky(remainder(band, band))
-        _each(partial(finish_tile, band), bands[number + 1 :])
+        matrix = upper.T
+    else:
+        matrix = np.ascontiguousarray(matrix)
+        blocks = np.array([0, side]), np.array([0]), np.array([side]), matrix.reshape(-1)
+        tiles = BlockCholesky(blocks, blocks[3], np.zeros(1))
+        (failure,) = tiles.factorise(np.full(side, ridge, float))
+        for band in _bands(side):  # that left L' in the upper triangle
+            matrix[band.start :, band] = np.tril(matrix[band, band.start :].T)
+            matrix[band, band.stop :] = 0
+    if failure:
+        raise InputError("alpha is too small to tell apart rows that nearly repeat: raise it.")
     return matrix
 
 

@@ -1,5 +1,6 @@
 """What the estimators share: validation, class weights, progress and prediction."""
 
+from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -24,6 +25,9 @@ SHARED_CONSTRAINTS = {
     "class_weight": [None, StrOptions({"balanced"}), dict],
     "callback": [None, callable],
 }
+
+_PLAIN_KINDS = {bool, int, float, str, type(None)}
+_valid_settings: deque[tuple | None] = deque(maxlen=32)
 
 
 class Progress(NamedTuple):
@@ -116,9 +120,22 @@ class FrozenClassifier(ClassifierMixin, BaseEstimator):
         """The labels, sorted."""
         return self.model_.classes
 
+    def _check_parameters(self) -> None:
+        """scikit-learn takes a tenth of a small fit over this, so plain settings pass only once."""
+        values = [getattr(self, name, None) for name in self._parameter_constraints]
+        kinds = tuple(map(type, values))
+        setting = (type(self), *kinds, *values) if _PLAIN_KINDS.issuperset(kinds) else None
+        if setting is None or setting not in tuple(_valid_settings):
+            self._validate_params()
+            _valid_settings.append(setting)
+
     def _checked_data(self, X: Any, y: Any, reset: bool = True) -> tuple[Array, Array]:
         """Check the parameters and the data; give native float rows, and the labels."""
-        self._validate_params()
+        self._check_parameters()
+        if reset and _is_plain(X, y):  # all that `validate_data` would do
+            self.n_features_in_ = X.shape[1]
+            self.__dict__.pop("feature_names_in_", None)
+            return native(X), y
         if np.ma.is_masked(y):
             raise InputError("Some labels are masked: leave those rows out.")
         finite = "allow-nan" if self.__sklearn_tags__().input_tags.allow_nan else True

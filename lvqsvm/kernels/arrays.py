@@ -37,6 +37,13 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> Arra
     return np.ndarray(shape, dtype, memory, -address % _CACHE_LINE)
 
 
+def bounds_of(sizes: Array) -> Array:
+    """Where groups of these sizes start, and the last one ends."""
+    bounds = np.zeros(len(sizes) + 1, int)
+    sizes.cumsum(out=bounds[1:])
+    return bounds
+
+
 def round_up(count: int, multiple: int) -> int:
     """The least multiple of `multiple` that is not below `count`."""
     return -(-count // multiple) * multiple

@@ -140,8 +140,9 @@ def store_lines(shape: Shape, prepared: Array, known: tuple, work: tuple, added:
     lanes = width(strip(tile))
     for first in range(0, len(old), lanes):
         for v in range(len(new)):
+            line, column = lines[v], np.uintp(new[v])
             for slot in range(first, min(first + lanes, len(old))):
-                lines[v, old[slot]] = stored[slot, new[v]]
+                line[np.uintp(old[np.uintp(slot)])] = stored[np.uintp(slot), column]
     for i in range(0, len(others), lanes):
         columns = others[i : i + lanes]
         _gather_tile(prepared, columns, staged, tile)
@@ -149,8 +150,9 @@ def store_lines(shape: Shape, prepared: Array, known: tuple, work: tuple, added:
             last = min(first + BLOCK, len(new))
             kernel_block(shape, tile, vectors, first, last, block)
             for v in range(first, last):
+                line, values = lines[v], block[v - first]
                 for k in range(len(columns)):
-                    lines[v, columns[k]] = block[v - first, k]
+                    line[np.uintp(columns[k])] = values[k]
 
 
 @kernel

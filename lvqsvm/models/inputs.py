@@ -39,6 +39,12 @@ _NEGATIVES = (-9.0, -9.9, -32768.0, *(-code for code in (*NINES, *_FRACTIONS)))
 USUAL_CODES = (*NINES, *_FRACTIONS, *_NEGATIVES, 1e20, -1e20, 1e30, -1e30)
 """What catalogues write for no measurement."""
 
+SURE_CODES = tuple(code for code in USUAL_CODES if abs(code) >= 99 and code not in NINES)
+"""Those that are seldom true values, in whatever column."""
+
+MAGNITUDE_CODES = (0.0, 99.0, *(code for code in USUAL_CODES if -99 < code < 0))
+"""Those that are seldom true magnitudes, besides."""
+
 _BANDS = r"[ubvgrizyjhk]|ks|bp|rp|[bv]t|w[1-4]|[nf]uv"
 
 
@@ -81,7 +87,7 @@ class InputColumn(Model):
             spellings=(name,),
             aliases=(),
             unit="",
-            codes=tuple(c for c in USUAL_CODES if abs(c) >= 99 and c not in NINES),
+            codes=SURE_CODES,
             usual=(-98.0, 98.0),
             limits=(-sys.float_info.max, sys.float_info.max),
             photometry="",

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from lvqsvm import InputError, KalmanRegression, RBFRegressor
 from lvqsvm.estimators import algebra, rbf_layer
+from lvqsvm.kernels import cholesky
 from lvqsvm.kernels.threads import thread_limit
 
 
@@ -14,6 +15,8 @@ def shrink_tiles(monkeypatch):
     for name, size in sizes.items():
         monkeypatch.setattr(algebra, name, size)
     monkeypatch.setattr(rbf_layer, "MOST_UNTILED", 20)
+    monkeypatch.setattr(cholesky, "_MOST_UNTILED", 20)
+    monkeypatch.setattr(cholesky, "_LARGEST_TILE", 16)
     monkeypatch.setattr(rbf_layer, "_CHUNK_ROWS", 64)
 
 

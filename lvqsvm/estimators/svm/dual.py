@@ -11,6 +11,7 @@ one that can fall; the *violation* is by how much that fails.
 """
 
 import dataclasses
+import functools
 
 import numpy as np
 
@@ -38,7 +39,9 @@ class Effort:
 class Survey:
     """For each problem, where its optimality condition stands."""
 
-    def __init__(self, table: Array) -> None:
+    def __init__(self, starts: Array, variables: tuple[Array, ...]) -> None:
+        table = np.empty((6, len(starts) - 1))
+        dual.survey(starts, variables, table)
         self.top, self.bottom, self.bias = table[dual.TOP], table[dual.BOTTOM], table[dual.BIAS]
         self.n_free = table[dual.N_FREE]
         self.violation = np.maximum(self.top - self.bottom, 0)
@@ -74,11 +77,11 @@ class DualBatch:
             source, effort, starts, rows, low, high, np.zeros(len(rows)), np.sign(signed_costs)
         )
 
-    @property
+    @functools.cached_property
     def sizes(self) -> Array:
         return self.starts[1:] - self.starts[:-1]
 
-    @property
+    @functools.cached_property
     def y(self) -> Array:
         return np.sign(self.low + self.high)
 
@@ -106,10 +109,15 @@ class DualBatch:
             self.source, self.effort, starts, self.rows[positions], *self.variables(positions)
         )
 
+    @functools.cached_property
     def survey(self) -> Survey:
-        table = np.empty((6, len(self.starts) - 1))
-        dual.survey(self.starts, (self.low, self.high, self.beta, self.residual), table)
-        return Survey(table)
+        """Where it stands now. `assign` and `move` discard it."""
+        return Survey(self.starts, (self.low, self.high, self.beta, self.residual))
+
+    def assign(self, positions: Array | slice, beta: Array | float, residual: Array) -> None:
+        """Set multipliers whose residuals are known, and on which no other residual depends."""
+        self.beta[positions], self.residual[positions] = beta, residual
+        vars(self).pop("survey", None)
 
     def move(self, positions: Array, beta: Array, dtype: type = np.float64) -> None:
         """Set the multipliers at these sorted positions, and bring all residuals up to date."""
@@ -117,6 +125,7 @@ class DualBatch:
         moved = steps.nonzero()[0]
         self.beta[positions] = beta
         if len(moved):
+            vars(self).pop("survey", None)
             positions = positions[moved]
             changes = self.rows[positions], steps[moved], positions.searchsorted(self.starts)
             targets = self.rows, self.starts, self.residual
@@ -125,7 +134,7 @@ class DualBatch:
     def move_all(self, beta: Array) -> None:
         """Set every multiplier, from scratch where that is no more work, so errors don't add up."""
         if np.count_nonzero(beta) <= np.count_nonzero(beta != self.beta):
-            self.beta[:], self.residual[:] = 0, self.y
+            self.assign(slice(None), 0, self.y)
         self.move(np.arange(len(beta)), beta)
 
     def objective(self) -> Array:
@@ -141,7 +150,7 @@ class DualBatch:
         rounding = self.spread(_SUM_ROUNDING * self.sums(abs(self.beta)))
         nearer = np.where(self.high - self.beta < self.beta - self.low, self.high, self.low)
         beta = np.where(abs(nearer - self.beta) < rounding, nearer, self.beta)
-        return dataclasses.replace(self, beta=beta).survey().bias
+        return Survey(self.starts, (self.low, self.high, beta, self.residual)).bias
 
     def duality_gap(self, bias: Array, at_bounds: bool = False) -> Array:
         """How far each problem's primal objective lies above its dual one.
@@ -156,9 +165,13 @@ class DualBatch:
 
     def rounding_bound(self) -> Array:
         """How far float64's rounding may move each problem's violation."""
+        return 2.0**-51 * (4 + self.sums(abs(self.beta) * self._largest_values))
+
+    @functools.cached_property
+    def _largest_values(self) -> Array:
+        """For each position, a bound on its kernel values within its problem."""
         lengths = self.source.lengths[self.rows]
-        longest = np.maximum.reduceat(lengths, self.starts[:-1])
-        return 2.0**-51 * (4 + longest * self.sums(abs(self.beta) * lengths))
+        return lengths * self.spread(np.maximum.reduceat(lengths, self.starts[:-1]))
 
 
 def restore_sums(

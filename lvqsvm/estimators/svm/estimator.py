@@ -120,9 +120,7 @@ class SVM(base.FrozenClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve the dual. A weight of 0 drops its row, and one of 2 repeats it."""
         X, y = self._checked_data(X, y)
-        weights = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
-        if not weights.any():
-            raise InputError("Every sample weight is zero: give some rows of each class a weight.")
+        weights = np.ones(len(X)) if sample_weight is None else _checked_weights(sample_weight, X)
         used = slice(None) if weights.all() else weights > 0
         classes, used_codes = base.encode_labels(y[used])
         base.require_two_classes(classes)
@@ -252,15 +250,22 @@ class SVM(base.FrozenClassifier):
         return -base.refuse_nan(self.model_.expansion.evaluate(X))
 
 
+def _checked_weights(sample_weight: Any, X: Array) -> Array:
+    weights = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
+    if not weights.any():
+        raise InputError("Every sample weight is zero: give some rows of each class a weight.")
+    return weights
+
+
 def _variance(X: Array, weights: Array | None) -> float:
     """The variance of all of `X`'s values, each row counted `weights` times."""
     shares = np.full(len(X), 1 / len(X)) if weights is None else weights / weights.sum()
-    centred = X - (shares @ X).mean()
+    centred = X - (shares @ X).sum() / X.shape[1]
     return float(shares @ np.einsum("ij,ij->i", centred, centred)) / X.shape[1]
 
 
 def _certificate(batch: DualBatch) -> Array:
-    survey, bias, effort = batch.survey(), batch.bias(), batch.effort
+    survey, bias, effort = batch.survey, batch.bias(), batch.effort
     gaps, floors = batch.duality_gap(bias), batch.rounding_bound()
     iterations = effort.smo_steps + effort.qp_iterations
     return np.array([bias, batch.objective(), gaps, survey.violation, floors, iterations])

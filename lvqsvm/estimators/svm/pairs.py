@@ -1,5 +1,6 @@
 """One against one: the class pairs as batches of dual problems, and their solutions as a model."""
 
+import functools
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -7,8 +8,17 @@ import numpy as np
 
 from lvqsvm.estimators.svm.dual import DualBatch
 from lvqsvm.estimators.svm.source import KernelSource
-from lvqsvm.kernels.arrays import Array
+from lvqsvm.kernels.arrays import Array, bounds_of
 from lvqsvm.models.expansion import Expansion, Kernel
+
+
+@functools.lru_cache(maxsize=4)
+def _numbering(n_classes: int) -> tuple[Array, Array]:
+    """The classes of each pair, and the pair that each slot of each class belongs to."""
+    classes = np.array(np.nonzero(~np.tri(n_classes, dtype=bool))).T
+    numbers = np.zeros((n_classes, n_classes), int)
+    numbers[tuple(classes.T)] = np.arange(len(classes))
+    return classes, (numbers + numbers.T)[~np.eye(n_classes, dtype=bool)].reshape(n_classes, -1)
 
 
 class ClassPairs:
@@ -25,7 +35,7 @@ class ClassPairs:
             codes[used].astype(np.min_scalar_type(n_classes)).argsort(kind="stable")
         ]
         self.counts = np.bincount(codes[used], minlength=n_classes)
-        self.classes = np.array(np.nonzero(~np.tri(n_classes, dtype=bool))).T
+        self.classes, self._targets = _numbering(n_classes)
         self.sizes = self.counts[self.classes].sum(axis=1)
         self.coefs = np.zeros((n_classes - 1, len(codes)))
 
@@ -37,7 +47,7 @@ class ClassPairs:
         One call of cvxopt has a fixed cost, so small pairs must share it.
         """
         numbers = (self.sizes.cumsum() - 1) // most_rows
-        edges = [0, *(np.diff(numbers).nonzero()[0] + 1), len(numbers)]
+        edges = [0, *((numbers[1:] != numbers[:-1]).nonzero()[0] + 1), len(numbers)]
         firsts = self.counts.cumsum() - self.counts
         for start, stop in pairwise(edges):
             pairs = self.classes[start:stop]
@@ -46,31 +56,21 @@ class ClassPairs:
             rows = self.grouped[
                 np.arange(ends[-1]) + (firsts[pairs.ravel()] - ends + lengths).repeat(lengths)
             ]
-            signs = np.tile([-1.0, 1.0], len(pairs)).repeat(lengths)
+            signs = (np.arange(len(lengths)) % 2 * 2.0 - 1).repeat(lengths)
             slots = (pairs[:, ::-1] - [1, 0]).ravel().repeat(lengths)
-            yield (
-                DualBatch.at_zero(source, np.append(0, ends[1::2]), rows, signs * self.costs[rows]),
-                (slots, rows),
-            )
+            starts = bounds_of(self.sizes[start:stop])
+            yield DualBatch.at_zero(source, starts, rows, signs * self.costs[rows]), (slots, rows)
 
-    @property
+    @functools.cached_property
     def support(self) -> Array:
-        """The rows with any multiplier, class by class."""
+        """The rows with any multiplier, class by class, once all pairs are solved."""
         return self.grouped[self.coefs[:, self.grouped].any(axis=0)]
-
-    @property
-    def _targets(self) -> Array:
-        """The pair that each slot of each class belongs to."""
-        n_classes = len(self.counts)
-        numbers = np.zeros((n_classes, n_classes), int)
-        numbers[tuple(self.classes.T)] = np.arange(len(self.classes))
-        return (numbers + numbers.T)[~np.eye(n_classes, dtype=bool)].reshape(n_classes, -1)
 
     def expansion(
         self, kernel: Kernel | None, X: Array, centre: Array | None, biases: Array
     ) -> Expansion:
         """Eq. 16 for every pair. A linear or precomputed kernel leaves one weight vector each."""
-        support, targets = self.support, self._targets
+        support, targets = self.support, self._targets.copy()
         bounds = self.codes[support].searchsorted(np.arange(len(self.counts) + 1))
         coefs = self.coefs[:, support]
         if kernel is not None and centre is None:

@@ -10,14 +10,16 @@ A `damped` QP gets one too, which keeps it from following directions that are al
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from lvqsvm.estimators.svm.dual import DualBatch, restore_sums
 from lvqsvm.estimators.svm.low_rank import LowRankSystem
-from lvqsvm.estimators.svm.newton import NewtonSystem, factorisation_cost
-from lvqsvm.kernels.arrays import Array
+from lvqsvm.estimators.svm.newton import NewtonSystem
+from lvqsvm.kernels.arrays import Array, bounds_of
+from lvqsvm.kernels.cholesky import factorisation_cost
 
 _WARM_ITERATIONS, _COLD_ITERATIONS = 20, 80
 _COLD_VIOLATION = 0.02
@@ -37,7 +39,7 @@ def import_cvxopt() -> Any:
 
 def iteration_cost(sizes: Array) -> float:
     """About how many nanoseconds an interior-point iteration takes on blocks of these sizes."""
-    return 250_000 + float(np.sum(factorisation_cost(sizes) + 250 * sizes))
+    return 250_000 + float((factorisation_cost(sizes) + 250 * sizes).sum())
 
 
 def snap(beta: Array, low: Array, high: Array, multipliers: Array, units: Array) -> Array:
@@ -47,7 +49,8 @@ def snap(beta: Array, low: Array, high: Array, multipliers: Array, units: Array)
     """
     upward, downward = multipliers.reshape(2, -1) * units
     beta = np.where((high - beta < upward) & (upward > downward), high, beta)
-    return np.clip(np.where((beta - low < downward) & (downward > upward), low, beta), low, high)
+    beta = np.where((beta - low < downward) & (downward > upward), low, beta)
+    return np.minimum(np.maximum(beta, low), high)
 
 
 class BlockQP:
@@ -64,9 +67,10 @@ class BlockQP:
         damped: bool = False,
         factor: Array | None = None,
     ) -> None:
-        counts = np.diff(positions.searchsorted(batch.starts))
+        edges = positions.searchsorted(batch.starts)
+        counts = edges[1:] - edges[:-1]
         self.batch, self.positions, self.sizes = batch, positions, counts[counts > 0]
-        self.bounds, rows = np.append(0, self.sizes.cumsum()), batch.rows[positions]
+        self.bounds, rows = bounds_of(self.sizes), batch.rows[positions]
         self.low, self.high, self.beta, self.residual = batch.variables(positions)
         self.residual -= bias.repeat(counts)
         curvatures = batch.source.lengths[rows] ** 2
@@ -97,7 +101,8 @@ class BlockQP:
         A start near the current point is tried first, if `violation` says that it is good. A
         result is judged by its objective: one that cvxopt calls "unknown" may still be progress.
         """
-        gap = 1e-4 * accuracy * np.sqrt(len(self.units)) * np.median(self.units)
+        usual_unit = float(np.sort(self.units)[len(self.units) // 2])
+        gap = 1e-3 * accuracy * len(self.units) ** 0.5 * usual_unit
         options = {
             "show_progress": False,
             "abstol": gap,
@@ -106,17 +111,9 @@ class BlockQP:
         }
         starts = [(max(violation, 1.0), self.high - self.low, _COLD_ITERATIONS)]
         if violation < _COLD_VIOLATION:
-            slope = max(
-                violation, 10 * accuracy, accuracy**0.5 / 30
-            )  # so that it starts above `gap`
-            starts.insert(
-                0,
-                (
-                    slope,
-                    np.minimum(10 * slope * self.units, self.high - self.low),
-                    _WARM_ITERATIONS,
-                ),
-            )
+            slope = max(violation, accuracy, accuracy**0.5 / 50)  # so that it starts above `gap`
+            reach = np.minimum(10 * slope * self.units, self.high - self.low)
+            starts.insert(0, (slope, reach, _WARM_ITERATIONS))
         best, best_gains = self.beta, np.full(len(self.sizes), -10 * gap)
         for slope, reach, limit in starts:
             result = self._call_cvxopt(slope, reach, options | {"maxiters": limit})
@@ -158,7 +155,7 @@ class BlockQP:
         q, h, b = (cvxopt.matrix(a) for a in (-self.residual, room, np.zeros(len(self.sizes))))
         try:
             return cvxopt.solvers.coneqp(
-                self._times_p, q, _times_g, h, None, self._times_a, b,
+                self._times_p, q, partial(_times_g, cvxopt.blas), h, None, self._times_a, b,
                 initvals=start, kktsolver=self._kktsolver, options=options,
             )  # fmt: skip
         except (ArithmeticError, ValueError):  # it stepped out of the cone, at rounding level
@@ -167,20 +164,19 @@ class BlockQP:
     # cvxopt takes each matrix as a function that does y := alpha * matrix * x + beta * y.
 
     def _times_p(self, x: Any, y: Any, alpha: float = 1.0, beta: float = 0.0) -> None:
-        out = _add(y, beta, alpha * self.proximal * _view(x))
-        self.system.add_product(float(alpha), _view(x), out)
+        values = _view(x)
+        out = _add(y, beta, alpha, self.proximal * values)
+        self.system.add_product(float(alpha), values, out)
 
     def _times_a(
         self, x: Any, y: Any, trans: str = "N", alpha: float = 1.0, beta: float = 0.0
     ) -> None:
-        _add(
-            y, beta, alpha * (self._sums(_view(x)) if trans == "N" else _view(x).repeat(self.sizes))
-        )
+        _add(y, beta, alpha, self._sums(_view(x)) if trans == "N" else _view(x).repeat(self.sizes))
 
     def _kktsolver(self, scaling: dict[str, Any]) -> Callable[[Any, Any, Any], None]:
         weights = _view(scaling["di"])
-        upper, lower = (weights * weights).reshape(2, -1)
-        self.system.factorise(upper + lower + self.proximal)
+        squares, size = weights * weights, len(self.proximal)
+        self.system.factorise(squares[:size] + squares[size:] + self.proximal)
         self.batch.effort.qp_iterations += 1
         self.batch.effort.nanoseconds += self._cost
         return lambda x, y, z: self.system.solve(weights, _view(x), _view(y), _view(z))
@@ -189,19 +185,20 @@ class BlockQP:
 _view: Callable[[Any], Array] = np.frombuffer
 
 
-def _add(y: Any, factor: float, term: Array) -> Array:
+def _add(y: Any, beta: float, alpha: float, term: Array) -> Array:
     out = _view(y)
-    if factor != 1:
-        out *= factor
-    out += term
+    if beta != 1:
+        out *= beta
+    out += term if alpha == 1 else alpha * term
     return out
 
 
-def _times_g(x: Any, y: Any, trans: str = "N", alpha: float = 1.0, beta: float = 0.0) -> None:
-    values = alpha * _view(x)
-    half = len(values) // 2
-    _add(
-        y,
-        beta,
-        np.concatenate([values, -values]) if trans == "N" else values[:half] - values[half:],
-    )
+def _times_g(
+    blas: Any, x: Any, y: Any, trans: str = "N", alpha: float = 1.0, beta: float = 0.0
+) -> None:
+    """G = [I; -I]."""
+    size = min(len(x), len(y))
+    if beta != 1:
+        blas.scal(beta, y)
+    blas.axpy(x, y, alpha, size)
+    blas.axpy(x, y, -alpha, size, **{"offsety" if trans == "N" else "offsetx": size})

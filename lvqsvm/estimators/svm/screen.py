@@ -7,12 +7,15 @@ import numpy as np
 
 from lvqsvm.estimators.svm.dual import DualBatch, Survey
 from lvqsvm.kernels import smo
-from lvqsvm.kernels.arrays import Array, aligned_zeros
+from lvqsvm.kernels.arrays import Array, aligned_zeros, bounds_of
 from lvqsvm.kernels.threads import for_rows
 
 _SMALLEST_SET, _LARGEST_SET = 512, 2048
 _INNER_SHARE = 0.1
 """A working set is left once its violation is this share of the whole problem's."""
+
+_FIRST_SHARE = 0.1
+"""A problem that is one working set aims this much finer: a few steps save cvxopt an iteration."""
 
 _BAD_SHARE = 0.05
 """A multiplier is a bad violator if its residual is this share of the violation from the bias."""
@@ -45,8 +48,9 @@ def screen(
     deadline, beta = effort.nanoseconds + budget, batch.beta.copy()
     positions = np.arange(len(beta))
     live, recent = batch.subset(positions), np.zeros(len(beta), bool)
+    first_shares = np.where(batch.sizes <= _SMALLEST_SET, _FIRST_SHARE, 0.9)
     for turn in itertools.count():
-        survey = live.survey()
+        survey = live.survey
         unfinished = survey.violation > goals
         if not unfinished.any() or effort.nanoseconds > deadline or report(survey.violation.max()):
             break
@@ -62,7 +66,7 @@ def screen(
             beta[positions] = live.beta
             live, positions, chosen = live.subset(keep), positions[keep], chosen[keep]
         members = chosen.nonzero()[0]
-        recent = _optimise(live, members, survey, goals, dtype)
+        recent = _optimise(live, members, goals * (0.9 if turn else first_shares), dtype)
     beta[positions] = live.beta
     batch.move_all(beta)
     return not unfinished.any()
@@ -95,17 +99,16 @@ def _working_sets(live: DualBatch, survey: Survey, marks: tuple, size: int, turn
     return chosen
 
 
-def _optimise(live: DualBatch, members: Array, survey: Survey, goals: Array, dtype: type) -> Array:
+def _optimise(live: DualBatch, members: Array, goals: Array, dtype: type) -> Array:
     """One round of SMO on each problem's `members`. Gives which multipliers moved."""
-    counts = np.diff(members.searchsorted(live.starts))
+    survey, edges = live.survey, members.searchsorted(live.starts)
+    counts = edges[1:] - edges[:-1]
     problems = counts.nonzero()[0]
     sizes, whole = counts[problems], (counts == live.sizes)[problems]
-    blocks = live.source.grams(live.rows[members], np.append(0, sizes.cumsum()), dtype)
+    blocks = live.source.grams(live.rows[members], bounds_of(sizes), dtype)
     variables = *_, beta, residual = live.variables(members)
     residual -= survey.bias[problems].repeat(sizes)
-    inner_goals = np.maximum(
-        0.9 * goals[problems], _INNER_SHARE * survey.violation[problems] * ~whole
-    )
+    inner_goals = np.maximum(goals[problems], _INNER_SHARE * survey.violation[problems] * ~whole)
     steps, stride = _STEPS_PER_MEMBER * sizes + 1000, int(blocks[2].max())
 
     def task(start: int, stop: int) -> None:
@@ -122,9 +125,6 @@ def _optimise(live: DualBatch, members: Array, survey: Survey, goals: Array, dty
     moved[members] = beta != live.beta[members]
     # Where the set is the whole problem, SMO has kept the residuals itself.
     complete = whole.repeat(sizes)
-    live.beta[members[complete]], live.residual[members[complete]] = (
-        beta[complete],
-        residual[complete],
-    )
+    live.assign(members[complete], beta[complete], residual[complete])
     live.move(members, beta, dtype)
     return moved

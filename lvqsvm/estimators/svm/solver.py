@@ -53,10 +53,13 @@ class Solver:
         whole_tries = np.zeros(len(goals), int)
         for number in range(self.max_rounds):
             screened = (whole and not stall.idle) or self._screen(batch, goals, number)
-            whole = self.uses_qp and self._sweep(
-                batch, unsolved, aim, number, screened, whole_tries
-            )
-            survey, floors, objectives = batch.survey(), _resolvable(batch), batch.objective()
+            if self.uses_qp:
+                undecided = Undecided(batch, unsolved, number)
+                if number == 0 and screened and self._suits_deeper_screen(undecided):
+                    screened = self._screen_deeper(batch, goals)
+                    undecided = Undecided(batch, unsolved, number)
+                whole = self._sweep(undecided, aim, screened, whole_tries)
+            survey, floors, objectives = batch.survey, _resolvable(batch), batch.objective()
             unsolved = survey.violation > np.maximum(self.tol, floors)
             if whole and number < _POLISHING_ROUNDS:
                 wide = batch.duality_gap(survey.bias, at_bounds=True) > _RELATIVE_GAP * objectives
@@ -73,64 +76,57 @@ class Solver:
         """True if the goals were met, given about the time that cvxopt would need without SMO."""
         if number == 0 and self.uses_qp and suits_newton(batch):
             linear_screen(batch, _SCREEN_GOAL / 2)
-            return bool((batch.survey().violation < goals).all())
+            return bool((batch.survey.violation < goals).all())
         passes = float(batch.sizes @ batch.sizes) * batch.source.pair_cost
         budget = 5 * (passes + iteration_cost(np.minimum(batch.sizes, self.largest_block)))
         budget *= 1 if self.uses_qp else 4 + number
-        met = self._screen_to(batch, goals, budget)
-        if met and self.uses_qp and number == 0 and self._is_crowded(batch):
-            # SMO is the cheaper way to decide more. If it is cut short, it has to settle again.
-            budget = max(_DEEPER_SHARE * batch.effort.nanoseconds, _CHEAP_NANOSECONDS)
-            if not self._screen_to(batch, goals / _DEEPER, budget):
-                met = self._screen_to(batch, goals, 2 * budget)
-        return met
+        return self._screen_to(batch, goals, budget)
+
+    def _suits_deeper_screen(self, undecided: Undecided) -> bool:
+        """Whether one QP over the undecided multipliers would be dear, and SMO could help."""
+        crowded = undecided.flat | (undecided.counts > self._block_size(undecided))
+        return bool(crowded.any()) and not suits_newton(undecided.batch)
+
+    def _screen_deeper(self, batch: DualBatch, goals: Array) -> bool:
+        """SMO is the cheaper way to decide more. If it is cut short, it has to settle again."""
+        budget = max(_DEEPER_SHARE * batch.effort.nanoseconds, _CHEAP_NANOSECONDS)
+        met = self._screen_to(batch, goals / _DEEPER, budget)
+        return met or self._screen_to(batch, goals, 2 * budget)
 
     def _screen_to(self, batch: DualBatch, goals: Array, budget: float) -> bool:
         for _ in range(_SCREENS):  # rows that shrinking set aside may have come back into play
             met = screen(batch, goals, budget, self.largest_block, self.report)
-            if not met or (batch.survey().violation < _SLIPPAGE * goals).all():
+            if not met or (batch.survey.violation < _SLIPPAGE * goals).all():
                 break
         return met
 
-    def _is_crowded(self, batch: DualBatch) -> bool:
-        """Whether one QP over the undecided multipliers would be dear."""
-        undecided = Undecided(batch, np.ones(len(batch.sizes), bool), 0)
-        return bool((undecided.flat | (undecided.counts > self._block_size(undecided, 0))).any())
-
-    def _block_size(self, undecided: Undecided, number: int) -> int:
+    def _block_size(self, undecided: Undecided) -> int:
         """After a good screen, blocks are kept small enough that cvxopt costs no more than it."""
         spent = undecided.batch.effort.nanoseconds
-        affordable = (150 / 4 * spent * 2**number / undecided.counts.sum()) ** 0.5
+        affordable = (150 / 4 * spent * 2**undecided.number / undecided.counts.sum()) ** 0.5
         return int(min(self.largest_block, max(_SMALLEST_BLOCK, affordable)))
 
-    def _sweep(
-        self,
-        batch: DualBatch,
-        unsolved: Array,
-        aim: float,
-        number: int,
-        screened: bool,
-        whole_tries: Array,
-    ) -> bool:
+    def _sweep(self, undecided: Undecided, aim: float, screened: bool, whole_tries: Array) -> bool:
         """Have cvxopt solve for the undecided multipliers; True if it could take them whole."""
-        undecided, floor = Undecided(batch, unsolved, number), _resolvable(batch).max()
+        batch, unsolved, number = undecided.batch, undecided.wanted, undecided.number
+        floor = _resolvable(batch).max()
         violation = undecided.survey.violation[unsolved].max()
         # On a flat objective, an exact solution lies far off, gains nothing and takes long.
         damped = bool(undecided.flat.any() and violation < _SLIPPAGE * self.tol)
         if damped:
             undecided.keep_free()
-        size = self._block_size(undecided, number) if screened else self.largest_block
+        size = self._block_size(undecided) if screened else self.largest_block
         accuracy = max(aim / 10 ** min(number + 1, 4), 1e-12)
         if batch.source.is_convex and not damped:
             flat, split = undecided.flat, undecided.counts > size
             crowded = np.where(whole_tries > 0, flat | split, flat & split)
             taken = self._take_whole(undecided, crowded, whole_tries, accuracy, floor)
-            if not (unsolved & ~taken).any():
-                return True
             if taken.any():
+                if not (unsolved & ~taken).any():
+                    return True
                 undecided = Undecided(batch, unsolved & ~taken, number)
         for block in undecided.blocks(size):
-            if self.report(batch.survey().violation.max()):
+            if self.report(batch.survey.violation.max()):
                 break
             BlockQP(batch, block, undecided.survey.bias, damped).improve(violation, accuracy, floor)
         return bool(undecided.counts.max() <= size and batch.source.is_convex and not damped)
@@ -141,7 +137,7 @@ class Solver:
         """Give cvxopt all rows of each `wanted` problem that has a low rank; mark those."""
         batch, survey, taken = undecided.batch, undecided.survey, np.zeros(len(wanted), bool)
         for p in (wanted & (tries < _WHOLE_TRIES)).nonzero()[0]:
-            if self.report(batch.survey().violation.max()):
+            if self.report(batch.survey.violation.max()):
                 break
             positions = np.arange(batch.starts[p], batch.starts[p + 1])
             factor = low_rank_factor(batch.source, batch.rows[positions], 2 * self.largest_block**2)

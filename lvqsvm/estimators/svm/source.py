@@ -8,7 +8,8 @@ import numpy as np
 from lvqsvm.errors import InputError
 from lvqsvm.estimators.base import STEP_NANOSECONDS
 from lvqsvm.kernels import dual
-from lvqsvm.kernels.arrays import Array, aligned_zeros, native
+from lvqsvm.kernels.arrays import Array, aligned_zeros, bounds_of, native
+from lvqsvm.kernels.cholesky import Blocks
 from lvqsvm.kernels.expansion import BLOCK
 from lvqsvm.kernels.simd import register_width, strip_width
 from lvqsvm.kernels.threads import for_rows, map_chunks, thread_count
@@ -18,9 +19,6 @@ from lvqsvm.models.expansion import Kernel, PreparedRows
 _FEATURES_WORTH_KEEPING = 100
 _LINES_AT_ONCE = 256
 _READING_COST = 0.4  # nanoseconds for a stored value
-
-Blocks = tuple[Array, Array, Array, Array]
-"""Square matrices end to end: the bounds of their rows, their offsets and strides, the values."""
 
 
 def too_large() -> InputError:
@@ -131,14 +129,9 @@ class KernelSource:
         rows, coefs, bounds = changes
         vectors = self.values(dtype).take(rows, axis=0)
         if self.is_linear:  # Eq. 13: each problem's changes add up to one vector
-            firsts, bounds = (
-                bounds[:-1][bounds[:-1] < bounds[1:]],
-                np.append(0, np.cumsum(bounds[:-1] < bounds[1:])),
-            )
-            vectors, coefs = (
-                np.add.reduceat(vectors * coefs[:, None], firsts).astype(dtype),
-                np.ones(len(firsts)),
-            )
+            changed = bounds[:-1] < bounds[1:]
+            vectors = np.add.reduceat(vectors * coefs[:, None], bounds[:-1][changed]).astype(dtype)
+            coefs, bounds = np.ones(len(vectors)), bounds_of(changed)
         arguments: tuple[tuple, tuple, tuple] = (
             self._shape,
             (self.values(dtype), *targets),
@@ -159,7 +152,7 @@ class KernelSource:
         """The kernel matrix of each block of `rows`. The next call overwrites them."""
         sizes, lanes = bounds[1:] - bounds[:-1], register_width(dtype)
         strides = (-(-sizes // lanes) | (sizes > 128)) * lanes  # odd, or columns share cache sets
-        ends = np.cumsum(sizes * strides)
+        ends = (sizes * strides).cumsum()
         n_bytes = int(ends[-1]) * np.dtype(dtype).itemsize
         if n_bytes > len(self._memory):  # fresh pages cost more than the values written to them
             self._memory = aligned_zeros((n_bytes + n_bytes // 2,), np.uint8)

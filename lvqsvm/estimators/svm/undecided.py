@@ -18,7 +18,7 @@ class Undecided:
     """
 
     def __init__(self, batch: DualBatch, wanted: Array, number: int) -> None:
-        self.batch, self.survey, self.number = batch, batch.survey(), number
+        self.batch, self.survey, self.wanted, self.number = batch, batch.survey, wanted, number
         rises, falls, n_free = batch.beta < batch.high, batch.beta > batch.low, self.survey.n_free
         margins = batch.residual - batch.spread(self.survey.bias)
         margins = np.where(rises & falls, -np.inf, np.where(rises, -margins, margins))
