@@ -76,7 +76,8 @@ WIDTH = [
     *(SvmFit(rows=2000, **other) for other in ({"kernel": "poly"}, {"C": 0.01}, {"C": 1000})),
     SvmFit(rows=20_000, source="sdss", **_NO_LIBSVM),
     SvmFit(rows=5000, source="magic"),
-    SvmFit(rows=8000, source="blobs", features=300, **_NO_LIBSVM),
+    *(SvmFit(rows=n, source="blobs", features=d, **_NO_LIBSVM)
+      for n, d in ((8000, 300), (15_000, 500), (25_000, 200))),
     *(kind(rows=4000, source="noise", features=3) for kind in (SvmFit, LinearSvmFit)),
     SvmFit(rows=1962, source="speech"),
     *(LinearSvmFit(rows=n) for n in (10, 300)),

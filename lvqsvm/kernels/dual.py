@@ -74,8 +74,8 @@ def survey(starts: Array, variables: tuple, out: Array) -> None:
 @inline
 def _gather_tile(prepared: Array, rows: Array, staged: Array, tile: Array) -> None:
     like, n_columns = register(tile), prepared.shape[1]
-    for k in range(len(rows)):
-        for j in range(0, n_columns, width(like)):
+    for j in range(0, n_columns, width(like)):  # all rows at once, so their cache misses overlap
+        for k in range(len(rows)):
             keep_rolled()
             values = load_part(prepared, (rows[k], j), n_columns - j, like)
             store_part(staged, (k, j), n_columns - j, values)

@@ -16,14 +16,14 @@ from lvqsvm.estimators.svm import dense
 from lvqsvm.estimators.svm.dual import DualBatch, make_feasible
 from lvqsvm.estimators.svm.pairs import ClassPairs
 from lvqsvm.estimators.svm.solver import Solver
-from lvqsvm.estimators.svm.source import KernelSource
+from lvqsvm.estimators.svm.source import FEATURES_WORTH_KEEPING, KernelSource
 from lvqsvm.kernels.arrays import Array
 from lvqsvm.kernels.threads import one_blas_thread
 from lvqsvm.models.expansion import FORMS, MAX_DEGREE, Kernel
 from lvqsvm.models.svm import SVMModel
 
 _LARGEST_BLOCK = 4096
-
+_WIDE_QP_SHARE = 0.1
 _BATCH_ROWS = 16_384
 _BYTES_PER_ENTRY = 20  # of a block's kernel matrix and its factor
 
@@ -130,9 +130,10 @@ class SVM(base.FrozenClassifier):
         pairs = ClassPairs(codes, self.C * self.class_weight_[codes] * weights, len(classes))
         with one_blas_thread():
             kernel = self._kernel(X, None if sample_weight is None else weights)
-            spare = self.cache_size - self._largest_block**2 * _BYTES_PER_ENTRY / 1e6
-            source = KernelSource(kernel, X, spare)
-            expansion = pairs.expansion(kernel, X, source.centre, self._solve(pairs, source))
+            largest = self._largest_block(X)
+            source = KernelSource(kernel, X, self.cache_size - largest**2 * _BYTES_PER_ENTRY / 1e6)
+            biases = self._solve(pairs, source, largest)
+            expansion = pairs.expansion(kernel, X, source.centre, biases)
 
         certificate = {
             "dual objective": self.dual_objective_,
@@ -171,9 +172,11 @@ class SVM(base.FrozenClassifier):
             name=self.kernel, gamma=gamma, degree=int(self.degree), coef0=float(self.coef0)
         )
 
-    @property
-    def _largest_block(self) -> int:
-        return int(min((self.cache_size * 1e6 / _BYTES_PER_ENTRY) ** 0.5, _LARGEST_BLOCK))
+    def _largest_block(self, X: Array) -> int:
+        """The QP may have all of `cache_size`, unless kernel values that are dear need it more."""
+        is_short = X.shape[1] >= FEATURES_WORTH_KEEPING and 8 * len(X) ** 2 > self.cache_size * 1e6
+        share = _WIDE_QP_SHARE if is_short and self.kernel in ("rbf", "poly", "sigmoid") else 1
+        return int(min((share * self.cache_size * 1e6 / _BYTES_PER_ENTRY) ** 0.5, _LARGEST_BLOCK))
 
     def _earlier_coefs(self, pairs: ClassPairs) -> Array | None:
         if (
@@ -187,9 +190,9 @@ class SVM(base.FrozenClassifier):
         scaled, at_bound = coefs * (self.C / self._fitted_c), np.copysign(pairs.costs, coefs)
         return np.where(np.isclose(scaled, at_bound, rtol=1e-12, atol=0), at_bound, scaled)
 
-    def _solve(self, pairs: ClassPairs, source: KernelSource) -> Array:
+    def _solve(self, pairs: ClassPairs, source: KernelSource, largest: int) -> Array:
         """Fill `pairs.coefs`, record the certificate, and give each pair's bias."""
-        entries, largest = self.cache_size * 1e6 / _BYTES_PER_ENTRY, self._largest_block
+        entries = self.cache_size * 1e6 / _BYTES_PER_ENTRY
         most_rows = int(min(_BATCH_ROWS, entries / 2 / min(largest, pairs.sizes.max()))) or 1
         if self.solver == "dense":
             if self.kernel == "sigmoid":

@@ -10,7 +10,7 @@ from lvqsvm.kernels import smo
 from lvqsvm.kernels.arrays import Array, aligned_zeros, bounds_of
 from lvqsvm.kernels.threads import for_rows
 
-_SMALLEST_SET, _LARGEST_SET = 512, 2048
+_SMALLEST_SET, _LARGEST_SET = 512, 4096
 _INNER_SHARE = 0.1
 """A working set is left once its violation is this share of the whole problem's."""
 
@@ -41,10 +41,11 @@ def screen(
 ) -> bool:
     """Improve `batch` until each problem's violation seems to be within its goal.
 
-    It gives up after `budget` nanoseconds, and returns whether it got there. Working sets have at
-    most `largest` members. The residuals are exact afterwards, whatever precision was used.
+    It gives up after `budget` nanoseconds, and returns whether it got there. Working sets take no
+    more memory than a QP of `largest` variables. The residuals are exact afterwards, whatever precision was used.
     """
     dtype, effort = screen_type(batch), batch.effort
+    largest = min(largest * (2 if dtype is np.float32 else 1), _LARGEST_SET)
     deadline, beta = effort.nanoseconds + budget, batch.beta.copy()
     positions = np.arange(len(beta))
     live, recent = batch.subset(positions), np.zeros(len(beta), bool)
@@ -58,7 +59,7 @@ def screen(
         rises, falls = live.beta < live.high, live.beta > live.low
         ups = rises & (live.residual >= live.spread(np.where(unfinished, survey.bottom, np.inf)))
         downs = falls & (live.residual <= live.spread(np.where(unfinished, survey.top, -np.inf)))
-        size = int(min(max(_SMALLEST_SET, 1.5 * survey.n_free.max()), _LARGEST_SET, largest))
+        size = int(min(max(_SMALLEST_SET, 1.5 * survey.n_free.max()), largest))
         chosen = _working_sets(live, survey, (ups, downs, recent & rises & falls), size, turn)
         chosen[survey.extremes[:, unfinished]] = True
         keep = (ups | downs).nonzero()[0]

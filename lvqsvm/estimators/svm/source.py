@@ -16,7 +16,7 @@ from lvqsvm.kernels.threads import for_rows, map_chunks, thread_count
 from lvqsvm.kernels.tiles import workspace
 from lvqsvm.models.expansion import Kernel, PreparedRows
 
-_FEATURES_WORTH_KEEPING = 100
+FEATURES_WORTH_KEEPING = 100
 _LINES_AT_ONCE = 256
 _READING_COST = 0.4  # nanoseconds for a stored value
 
@@ -57,7 +57,7 @@ class KernelSource:
                 bounded = kernel.name in ("rbf", "sigmoid")
                 magnitudes = np.ones(len(X)) if bounded else reach ** prepared.shape[1]
             room = min(len(X), int(megabytes * 1e6 / 8 / len(X)))
-            if X.shape[1] >= _FEATURES_WORTH_KEEPING and not self.is_linear and 4 * room > len(X):
+            if X.shape[1] >= FEATURES_WORTH_KEEPING and not self.is_linear and 4 * room > len(X):
                 self._stored = np.empty((room, len(X)))  # its pages cost nothing until used
         largest = max(magnitudes.max(), reach.max())
         if not largest < 1e150:
