@@ -94,7 +94,7 @@ WIDTH = [
     *(LvqPredict(rows=20_000, train_rows=20_000, vectors=n, vote=vote)
       for n in (10, 5000) for vote in (1, 7)),
     *(kind(rows=n, epochs=10) for kind in (SlpFit, MlpFit) for n in (300, 30_000)),
-    *(kind(rows=2000, epochs=60, **shape) for kind in (SlpFit, MlpFit) for shape in _SHAPES),
+    *(kind(rows=2000, epochs=20, **shape) for kind in (SlpFit, MlpFit) for shape in _SHAPES),
     MlpFit(rows=2773, epochs=50, batch=256),
     *(kind(rows=n) for kind in (SlpPredict, MlpPredict, RbfPredict) for n in _SIZES),
     *(kind(rows=30_000, **shape)

@@ -145,7 +145,7 @@ class SLP(base.FrozenClassifier):
             return float(self.learning_rate)
         # The loss curves in proportion to a unit's inputs, and a batch's noise falls as its root.
         rate = min(batch_size**0.5, 8) * (1 - self.momentum) * (4 if self.loss == "squared" else 1)
-        return rate * (0.5 / (sizes[0] + 1) if len(sizes) == 2 else 1 / max(sizes[:-1]) ** 0.5)
+        return rate * (0.5 / (sizes[0] + 1) if len(sizes) == 2 else 2 / max(sizes[:-1]) ** 0.5)
 
     def _train(
         self, trainer: Trainer, freeze: Any, validation: tuple[Array, ...]
