@@ -12,24 +12,32 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lvqsvm.catalogs.arrays import pieces, plain, text_bytes, values
+from lvqsvm.catalogs.arrays import is_number, pieces, plain, text_bytes, values
 from lvqsvm.catalogs.catalog import NOTES, Catalog, described, note, notes_of
 from lvqsvm.kernels.threads import map_chunks
 
 NUMBER = r"^[+-]?((\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
 _ROWS_WORTH_THREADS = 2000
 _INTEGER = r"^[+-]?\d+$"
+_FULL_WIDTH = "^[!-~\uff01-\uff5e\u2212]+$"
 _NO_VALUE = r"^(?i:[+-]?nan|na|#?n/a|null|none|-+|\.+|\?|#(div/0|value|num|ref)!)$"
 _ONLY_WORDS = pa.large_string()  # such as "none": gaps among numbers, but alone they are text
 # What a spreadsheet would run. -00 30 00 and +27:43:03 are not formulas, and stay as they are.
 FORMULA = r"('*(?:[=@].|[+-].*[(|!]))"
 
 
-def map_columns(function: Callable[[Any], Any], columns: Sequence[Any], n_rows: int) -> list[Any]:
-    """`function` of each column, on all threads: Arrow releases the GIL."""
+def map_columns(
+    function: Callable[[Any], Any], columns: Sequence[Any], n_rows: int, kinds: Sequence[Any] = ()
+) -> list[Any]:
+    """`function` of each column, on all threads: Arrow releases the GIL.
+
+    Given their `kinds`, those of text go first, since they take longest.
+    """
     if n_rows < _ROWS_WORTH_THREADS:
         return list(map(function, columns))
-    return map_chunks(lambda number, _: function(columns[number]), len(columns), 1)
+    order = sorted(range(len(columns)), key=lambda n: bool(kinds) and is_number(kinds[n]))
+    results = map_chunks(lambda turn, _: function(columns[order[turn]]), len(order), 1)
+    return [results[turn] for turn in np.argsort(order)]
 
 
 def only(column: pa.Array, wanted: pa.Array) -> pa.Array:
@@ -62,8 +70,12 @@ def as_text(column: pa.Array) -> pa.Array:
 
 
 def _respelled(column: pa.Array) -> pa.Array:
-    """Cells without padding or words for "no value", and with an ASCII minus."""
-    column = pc.replace_substring(trimmed(column), "\N{MINUS SIGN}", "-")
+    """Cells without padding or words for "no value", and with ASCII digits and signs."""
+    column = trimmed(column)
+    if not pc.all(pc.string_is_ascii(column), min_count=0).as_py():
+        is_wide = pc.match_substring_regex(column, _FULL_WIDTH)  # NFKC would also turn 10² into 102
+        column = pc.if_else(is_wide, pc.utf8_normalize(column, "NFKC"), column)
+        column = pc.replace_substring(column, "\N{MINUS SIGN}", "-")
     return only(column, pc.invert(pc.match_substring_regex(column, _NO_VALUE)))
 
 

@@ -73,11 +73,10 @@ class _Rows:
         if others := [name for name in names if name not in parts]:
             table = _decoded(self.header, data, n_rows)
             parts |= {n: (table.columns[n], records[n], np.asarray(table[n])) for n in others}
-        columns = map_columns(lambda part: _column(*part), [parts[n] for n in names], n_rows)
-        fields = (
-            self.schema.field(n).with_type(c.type) for n, c in zip(names, columns, strict=True)
-        )
-        return pa.RecordBatch.from_arrays(columns, schema=pa.schema(fields))
+        schema = pa.schema(map(self.schema.field, names))
+        in_order = [parts[name] for name in names]
+        columns = map_columns(lambda part: _column(*part), in_order, n_rows, schema.types)
+        return pa.RecordBatch.from_arrays(columns, schema=schema)
 
 
 def open_fits(path: Path, table: str | int | None) -> Catalog:

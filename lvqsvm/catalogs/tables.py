@@ -112,7 +112,7 @@ def numpy_column(column: pa.Array | pa.ChunkedArray) -> tuple[Array, Array]:
 
 def to_astropy(rows: pa.Table) -> Table:
     columns = []
-    for data, mask in map_columns(numpy_column, rows.columns, len(rows)):
+    for data, mask in map_columns(numpy_column, rows.columns, len(rows), rows.schema.types):
         if np.count_nonzero(mask):
             fill = {"f": np.nan, "U": "", "O": ""}.get(data.dtype.kind)
             data = MaskedColumn(data, mask=mask, fill_value=fill, copy=False)

@@ -1,5 +1,7 @@
 """From class indices to labels of any type, which are just bytes here."""
 
+import numpy as np
+
 from lvqsvm.kernels.arrays import Array
 from lvqsvm.kernels.compiler import inline, kernel
 from lvqsvm.kernels.simd import Vector, keep_rolled, load, register, store, width
@@ -22,10 +24,10 @@ def look_up(index: Array, table: Array, size: int, out: Array) -> bool:
 
     False if an index is negative. A row of `table` is padded to whole registers.
     """
-    least = 0
+    signs = np.int32(0)
     for i in range(len(index)):
-        least = min(least, index[i])
-    if least < 0:
+        signs = np.int32(signs | index[i])
+    if signs < 0:
         return False
     short = register(index)  # as bytes, a quarter of a register
     if size <= width(short):
