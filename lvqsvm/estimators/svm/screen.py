@@ -42,7 +42,8 @@ def screen(
     """Improve `batch` until each problem's violation seems to be within its goal.
 
     It gives up after `budget` nanoseconds, and returns whether it got there. Working sets take no
-    more memory than a QP of `largest` variables. The residuals are exact afterwards, whatever precision was used.
+    more memory than a QP of `largest` variables. The residuals are exact afterwards, whatever
+    precision was used.
     """
     dtype, effort = screen_type(batch), batch.effort
     largest = min(largest * (2 if dtype is np.float32 else 1), _LARGEST_SET)
