@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lvqsvm.kernels.arrays import Array, Index, aligned_zeros, round_up
+from lvqsvm.kernels.arrays import Array, Index, aligned_zeros
 from lvqsvm.kernels.compiler import inline, routine, view
 from lvqsvm.kernels.memory import matrix
 from lvqsvm.kernels.simd import (
@@ -28,15 +28,12 @@ from lvqsvm.kernels.simd import (
     mask_bits,
     maximum,
     minimum,
-    register,
     sqrt,
     store,
     to_bits,
-    transpose_square,
     where,
-    width,
 )
-from lvqsvm.kernels.tiles import four_distances, one_distance
+from lvqsvm.kernels.tiles import four_distances, one_distance, transpose_rows
 
 STEPS = 16
 """The float32 lanes of a cache line. With more, a move would too often upset a later step."""
@@ -57,7 +54,7 @@ class Search(NamedTuple):
 
 def new_search(n_vectors: int, n_features: int, skips_nan: bool) -> Search:
     """For a codebook of whole fours."""
-    tile = aligned_zeros((round_up(n_features, STEPS), STEPS), np.float32)[:n_features]
+    tile = aligned_zeros((n_features, STEPS), np.float32)
     distances = aligned_zeros((n_vectors // 4 * 5 * STEPS,), np.int32)
     nearest, radii, moved = aligned_zeros((3, STEPS), np.int32)
     return Search(tile, distances, nearest, radii.view(np.float32), moved, skips_nan)
@@ -82,12 +79,8 @@ def _measure(search: Search, vectors: Array, skips_nan: bool) -> None:
 
 @routine
 def begin(search: Search, vectors: Array, rows: Array, top: int) -> None:
-    """Eq. 3 for `STEPS` rows from `top` on. They must be padded to whole registers."""
-    side = width(register(rows))
-    for i in range(0, STEPS, side):
-        for j in range(0, len(search.tile), side):
-            keep_rolled()
-            transpose_square(rows, (top + i, j), (side, side), search.tile, (j, i), side)
+    """Eq. 3 for `STEPS` rows from `top` on."""
+    transpose_rows(rows, top, STEPS, search.tile)
     if search.skips_nan:  # compiled twice, which takes the test out of the loop
         _measure(search, vectors, True)
     else:
