@@ -33,7 +33,7 @@ class Catalog:
     delimited text. `parts` has a catalogue for each of `paths`, with the same schema.
 
     `load_with_floats` is a shortcut for text: all the rows, with columns of decimals parsed as they
-    are read. It gives None if such a column turns out to hold something else.
+    are read. It gives None wherever that fails or does not apply; `load` always works.
     """
 
     paths: tuple[Path, ...]

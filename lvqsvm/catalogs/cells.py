@@ -20,7 +20,7 @@ NUMBER = r"^[+-]?((\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
 _ROWS_WORTH_THREADS = 2000
 _INTEGER = r"^[+-]?\d+$"
 _FULL_WIDTH = "^[!-~\uff01-\uff5e\u2212]+$"
-_NO_VALUE = r"^(?i:[+-]?nan|na|#?n/a|null|none|-+|\.+|\?|#(div/0|value|num|ref)!)$"
+_NO_VALUE = r"^(?i:[+-]?nan(\(\w*\))?|na|#?n/a|null|none|-+|\.+|\?|#(div/0|value|num|ref)!)$"
 _ONLY_WORDS = pa.large_string()  # such as "none": gaps among numbers, but alone they are text
 # What a spreadsheet would run. -00 30 00 and +27:43:03 are not formulas, and stay as they are.
 FORMULA = r"('*(?:[=@].|[+-].*[(|!]))"

@@ -1,4 +1,4 @@
-"""Reading CSV and its kin, a block of lines at a time, with every cell as text."""
+"""Reading CSV and its kin, a block of lines at a time."""
 
 import csv
 import functools
@@ -8,7 +8,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -86,23 +86,24 @@ def open_delimited(path: Path, table: str | int | None) -> Catalog:
 
     def groups(layout: Layout, size: int) -> Iterator[list[pa.Table | str]]:
         """The blocks, `size` at a time: each as rows if it is regular, or else still as text."""
+
+        def parse(text: str) -> pa.Table | str:
+            rows = _regular_rows(text, layout)
+            return text if rows is None else rows
+
         blocks = _blocks(path, first_line + layout.n_header_lines, marked)
-        at_once = size if share < 1 else 1
-        while group := map_next(lambda text: _regular_rows(text, layout) or text, blocks, at_once):
+        while group := map_next(parse, blocks, size if share < 1 else 1):
             yield group
 
     def read(names: list[str]) -> Iterator[pa.RecordBatch]:
         for group in groups(layout, _BLOCKS_IN_BATCH):
-            tables: list[pa.Table] = []
-            for kind, run in itertools.groupby(group, type):
-                found: list[Any] = list(run)
-                tables += [_irregular_rows(path, "".join(found), layout)] if kind is str else found
+            tables = [_irregular_rows(path, b, layout) if isinstance(b, str) else b for b in group]
             yield from pa.concat_tables(tables).select(names).combine_chunks().to_batches()
 
     def load() -> pa.Table | None:
         tables = []
         for group in groups(layout.with_floats(), _BLOCKS_IN_LOAD):
-            if str in map(type, group):
+            if any(isinstance(block, str) for block in group):
                 return None
             tables += group
         return pa.concat_tables(tables) if tables else None
@@ -148,12 +149,10 @@ def _tidied_cells(column: pa.ChunkedArray, layout: Layout) -> pa.Array | pa.Chun
     return column
 
 
-def _tidied(rows: pa.Table, text: str, layout: Layout) -> pa.Table:
-    """The `rows` of `text`, without padding, guards on formulas, decimal commas or empty rows."""
-    columns, signs = rows.columns, " \t',".replace(layout.separator, "") + '"'
-    if not text.isascii() or any(sign in text for sign in signs):
-        columns = [_tidied_cells(column, layout) for column in columns]
-    rows = pa.Table.from_arrays(columns, schema=layout.schema)
+def _tidied(rows: pa.Table, layout: Layout, is_clean: bool = False) -> pa.Table:
+    """`rows` without padding, guards on formulas, decimal commas or empty rows."""
+    columns = [column if is_clean else _tidied_cells(column, layout) for column in rows.columns]
+    rows = pa.Table.from_arrays(columns, schema=layout.schema)  # which has the columns' notes
     if all(column.null_count for column in columns):  # a spreadsheet's empty rows
         rows = rows.filter(functools.reduce(pc.or_, map(pc.is_valid, columns)))
     return rows
@@ -188,7 +187,8 @@ def _regular_rows(text: str, layout: Layout) -> pa.Table | None:
         return None
     if b'"' in data and (len(rows) != data.count(b"\n") or f'{layout.separator} "' in text):
         return None
-    return _tidied(rows, text, layout)
+    signs = " \t,'".replace(layout.separator, "") + '"'
+    return _tidied(rows, layout, text.isascii() and not any(sign in text for sign in signs))
 
 
 def _irregular_rows(path: Path, text: str, layout: Layout) -> pa.Table:
@@ -216,4 +216,4 @@ def _irregular_rows(path: Path, text: str, layout: Layout) -> pa.Table:
             stacklevel=2,
         )
     columns = [pa.array([row[i] or None for row in rows], pa.string()) for i in range(width)]
-    return _tidied(pa.Table.from_arrays(columns, schema=layout.schema), text, layout)
+    return _tidied(pa.Table.from_arrays(columns, schema=layout.schema), layout)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from lvqsvm.catalogs.arrays import is_number, text_bytes
 from lvqsvm.catalogs.catalog import batch_rows, extension, open_file

@@ -54,7 +54,7 @@ class _Rows:
 
     def __init__(self, header: fits.Header, data: bytes, n_rows: int) -> None:
         sample = _decoded(header, data, n_rows)
-        self.header, self.dtype, self.plain = header, sample.view(np.ndarray).dtype, {}
+        self.header, self.dtype, self.as_stored = header, sample.view(np.ndarray).dtype, {}
         fields = []
         for number, (name, column) in enumerate(zip(sample.names, sample.columns, strict=True), 1):
             stored = sample.view(np.ndarray)[name]
@@ -64,12 +64,14 @@ class _Rows:
             if (decoded.dtype, decoded.shape) == (stored.dtype, stored.shape) and not (
                 f"TZERO{number}" in header or f"TSCAL{number}" in header
             ):
-                self.plain[name] = column
+                self.as_stored[name] = column
         self.schema = pa.schema(fields)
 
     def batch(self, data: bytes, n_rows: int, names: list[str]) -> pa.RecordBatch:
         records = np.frombuffer(data, self.dtype, n_rows)
-        parts = {n: (self.plain[n], records[n], records[n]) for n in names if n in self.plain}
+        parts = {
+            n: (self.as_stored[n], records[n], records[n]) for n in names if n in self.as_stored
+        }
         if others := [name for name in names if name not in parts]:
             table = _decoded(self.header, data, n_rows)
             parts |= {n: (table.columns[n], records[n], np.asarray(table[n])) for n in others}

@@ -5,7 +5,7 @@ import dataclasses
 import re
 from collections import Counter
 from collections.abc import Iterable
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 import pyarrow as pa
@@ -84,7 +84,7 @@ def _is_number(cell: str) -> bool:
 def _is_data(row: list[str], below: list[str]) -> bool:
     """Whether a would-be header has numbers wherever the next row does. 0, 1, 2 are names."""
     cells = [cell for cell, under in zip(row, below, strict=False) if cell and _is_number(under)]
-    counts_up = all(map(str.isdecimal, cells)) and cells == sorted(set(cells), key=int)
+    counts_up = all(map(str.isdecimal, cells)) and all(int(a) < int(b) for a, b in pairwise(cells))
     return bool(cells) and all(map(_is_number, cells)) and not counts_up
 
 
@@ -176,5 +176,5 @@ def find_layout(path: Path, lines: list[str]) -> Layout:
         name = free_name(_GUARDED.sub(r"\1", name) or f"col{index + 1}", fields)
         fields[name] = described(name, pa.string(), **notes)
     decimal_comma = not declared and _has_decimal_comma(below, separator)
-    sample = [rows[n] for n in body if n >= start]
+    sample = [rows[n] for n in body[:-1] if n >= start]  # the last may be a row of totals
     return Layout(separator, pa.schema(fields.values()), start, decimal_comma, sample)

@@ -240,4 +240,5 @@ def read_catalog(path: Inputs, table: str | int | None = None) -> "Table":
     from lvqsvm.catalogs.tables import to_astropy
 
     catalog = open_catalog(path, table)
-    return to_astropy(typed(catalog.load_with_floats() or catalog.load()))
+    rows = catalog.load_with_floats()
+    return to_astropy(typed(catalog.load() if rows is None else rows))

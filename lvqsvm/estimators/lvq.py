@@ -308,7 +308,7 @@ def _run(
     start = ((vectors - origin) / unit).astype(np.float32)
     (count, n_features), n_steps = start.shape, rule[3]
     order, stride = rows.order[:n_steps], round_up(n_features, register_width(np.float32))
-    X = aligned_zeros((len(order) + winners.STEPS, stride), np.float32)
+    X = np.zeros((len(order) + winners.STEPS, n_features), np.float32)
     lvq.arrange(rows.X, order, origin, 1 / unit, X)
     # LVQ_PAK's search for two vectors prefers the later of equals, and the kernel's the first.
     turn = slice(None, None, -1 if rule[0] >= lvq.LVQ21 else 1)

@@ -29,7 +29,7 @@ from lvqsvm.kernels.threads import for_rows, map_chunks
 Blocks = tuple[Array, Array, Array, Array]
 """Square matrices end to end: the bounds of their rows, their offsets and strides, the values."""
 
-_MOST_UNTILED, _LARGEST_TILE = 500, 384
+_LARGEST_WHOLE, _LARGEST_TILE = 500, 384
 
 
 def factorisation_cost(sizes: Array) -> Array:
@@ -47,7 +47,7 @@ class BlockCholesky:
         )
         # Tiles depend on the size alone, so the factors do not depend on the number of threads.
         self._corners, sides = np.zeros((len(shifts), 3), int), self.sizes.copy()
-        self._tiled = (sides > _MOST_UNTILED).nonzero()[0].tolist()
+        self._tiled = (sides > _LARGEST_WHOLE).nonzero()[0].tolist()
         for block in self._tiled:
             sides[block] = min(96 + sides[block] // 512 * 32, _LARGEST_TILE)
         self._corners[:, 0], self._corners[:, 2] = np.arange(len(sides)), sides

@@ -5,7 +5,17 @@ import numpy as np
 from lvqsvm.kernels.arrays import Array, Index
 from lvqsvm.kernels.compiler import inline, kernel
 from lvqsvm.kernels.memory import prefetch
-from lvqsvm.kernels.simd import choose, keep_rolled, load, load_part, register, store, where, width
+from lvqsvm.kernels.simd import (
+    choose,
+    keep_rolled,
+    load,
+    load_part,
+    register,
+    store,
+    store_part,
+    where,
+    width,
+)
 from lvqsvm.kernels.winners import (
     STEPS,
     Search,
@@ -28,8 +38,9 @@ def arrange(rows: Array, order: Array, origin: Array, scale: float, out: Array) 
     for i in range(len(order)):
         prefetch(rows, order[min(i + STEPS, len(order) - 1)], 0)
         for j in range(0, n_features, width(like)):
-            values = load_part(rows, (order[i], j), n_features - j, like)
-            store(out, (i, j), (values - load_part(origin, j, n_features - j, like)) * scale)
+            given = load_part(rows, (order[i], j), n_features - j, like)
+            values = (given - load_part(origin, j, n_features - j, like)) * scale
+            store_part(out, (i, j), n_features - j, values)
 
 
 @inline
@@ -38,7 +49,7 @@ def _move(vectors: Array, v: Index, rows: Array, row: Index, gain: float) -> Non
     like = register(vectors)
     for j in range(0, vectors.shape[1], width(like)):
         keep_rolled()
-        x, w = load(rows, (row, j), like), load(vectors, (v, j), like)
+        x, w = load_part(rows, (row, j), rows.shape[1] - j, like), load(vectors, (v, j), like)
         store(vectors, (v, j), w + where(x == x, x - w, 0.0) * gain)
 
 
@@ -53,7 +64,7 @@ def _scheduled(schedule: int, rate: float, step: int, n_steps: int) -> float:
 def train(data: tuple, codebook: tuple, rule: tuple, search: Search, first: int, stop: int) -> int:
     """Run some steps in place; step t takes row ``t % len(labels)``. Count the misses.
 
-    `rows` has `STEPS` spare ones. They and the vectors are padded to whole registers.
+    `rows` has `STEPS` spare ones. The vectors are padded to whole fours and registers.
     """
     rows, labels = data
     vectors, tags, rates = codebook

@@ -34,8 +34,11 @@ from lvqsvm.kernels.tiles import Four, load_tile, products, store_columns, store
 FEW_UNITS = 4
 """A lone layer of no more units is summed along each row, which saves transposing the rows."""
 
-STRIPS_AT_ONCE = 8
+_STRIPS_AT_ONCE = 8
 """A vector that is read just after it was written in pieces has to wait for them."""
+
+STRIPS_OF_SUMS = _STRIPS_AT_ONCE + 1
+"""The workspace of each unit. Sums are written four at a time, so the last run over."""
 
 _AHEAD = 512  # values: the hardware does not see four interleaved rows as one stream
 _LARGEST_SUM = 1e100  # so that a row too large for `classify` is refused here too
@@ -92,17 +95,16 @@ def classify_along_rows(
 ) -> None:
     """`classify` for a lone layer of `FEW_UNITS`, in float64."""
     like, n_units = strip(sums), len(layer[1])
-    lanes, band = width(like), STRIPS_AT_ONCE * width(like)
-    sums = matrix(sums, 0, n_units, band + lanes)
+    lanes = width(like)
+    band, stride = _STRIPS_AT_ONCE * lanes, STRIPS_OF_SUMS * lanes
+    sums = matrix(sums, 0, n_units, stride)
     for first in range(0, len(rows), band):
         stop = min(first + band, len(rows))
         rest = stop - (stop - first) % 4
         sum_along_rows(rows, first, rest, 1, layer, sums)
-        sum_along_rows(
-            rows, rest, stop, 0, layer, matrix(sums, rest - first, n_units, band + lanes)
-        )
+        sum_along_rows(rows, rest, stop, 0, layer, matrix(sums, rest - first, n_units, stride))
         for start in range(first, stop, lanes):
-            tile = matrix(sums, start - first, n_units, band + lanes)
+            tile = matrix(sums, start - first, n_units, stride)
             winner = class_of_sums(tile, n_units, like)
             store_labels(labels, start, winner)
             if len(scores):

@@ -74,7 +74,7 @@ def to_panel(vectors: Array, padding: float = 0.0) -> Array:
 @routine
 def transpose_rows(rows: Array, start: int, count: int, tile: Array) -> None:
     """Put `count` rows from `start` on into `tile`. Its other lanes mean nothing."""
-    side, n_features = width(register(rows)), min(rows.shape[1], len(tile))
+    side, n_features = width(register(rows)), rows.shape[1]
     for i in range(0, count, side):
         for j in range(0, n_features, side):
             keep_rolled()

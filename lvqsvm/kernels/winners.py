@@ -135,6 +135,11 @@ def runner_up_of(search: Search, lane: int, winner: Index, n_vectors: int) -> tu
 
 
 @inline
+def _any_after(lane: int, mask: Vector) -> bool:
+    return mask_bits(mask) >> lane > 1
+
+
+@inline
 def may_upset(search: Search, lane: int, winner: Index, gain: float) -> bool:
     """Whether a later row's winner could change as this row's moves by `gain` of its distance.
 
@@ -143,7 +148,7 @@ def may_upset(search: Search, lane: int, winner: Index, gain: float) -> bool:
     radii = load(search.radii, 0, cache_line(search.radii))
     reach = radii + broadcast(search.radii, lane, radii) * (2 * gain)
     blurred = reach * reach * (1 + (len(search.tile) + 8) * 2.0**-22) + 1e-30
-    return mask_bits(_line(search, winner) <= to_bits(blurred)) >> lane > 1
+    return _any_after(lane, _line(search, winner) <= to_bits(blurred))
 
 
 @inline
@@ -158,4 +163,4 @@ def catch_up(search: Search, vectors: Array, n_moved: int, lane: int, best: Vect
             distances = to_bits(one_distance(tile, vectors, v, False, zero))
         nearest = minimum(minimum(_line(search, v), distances), nearest)
         _replace(search, v, distances)
-    return mask_bits(nearest <= best) >> lane > 1
+    return _any_after(lane, nearest <= best)

@@ -89,7 +89,7 @@ class PerceptronModel(Classifier):
 
     def run(self, rows: Array, dtype: type, index: Array, scores: Array) -> int:
         if self._lone_layer:
-            (sums,) = workspace(np.float64, (self.n_scores * (network.STRIPS_AT_ONCE + 2),))
+            (sums,) = workspace(np.float64, (self.n_scores * network.STRIPS_OF_SUMS,))
             network.classify_along_rows(rows, self._lone_layer, sums, index, scores)
             return 0
         work = workspace(dtype, (self.n_features,), (self._height,) * 2)

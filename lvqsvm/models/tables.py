@@ -57,6 +57,8 @@ class Columns:
         return keys
 
     def _column(self, name: str) -> Any:
+        if name not in self._keys_by_name:
+            raise InputError(f"The table has no column {name!r}: add it.")
         key, *others = self._keys_by_name[name]
         if others:
             raise InputError(f"The table has two columns named {name!r}: rename one.")

@@ -147,6 +147,8 @@ def test_text_as_people_save_it(tmp_path, text):
         (['"1,234"', "2.5"], ["1,234", "2.5"]),
         (["\uff15\uff0e\uff14", "\u22122"], [5.4, -2.0]),
         (["10\u00b2", "2"], ["10\u00b2", "2"]),
+        (["1.5", "-nan(ind)"], [1.5, None]),
+        (["-nan(ind)", "1.5"], [None, 1.5]),
         (["none", "none"], ["none", "none"]),
         (["None", "AGN"], ["None", "AGN"]),
         (['"two\nlines"', '5" apart'], ["two\nlines", '5" apart']),
@@ -177,6 +179,14 @@ def test_a_late_cell_still_decides_its_column(tmp_path, monkeypatch, late, expec
     assert len(table) == 401 and table["x"][-2:].tolist() == expected
 
 
+def test_a_row_of_totals_decides_no_type(tmp_path):
+    text = "name,id,code\na,4295806720123456789,007\nb,4295806720123456791,008\nTotal,8.6E+18,7.5\n"
+    with pytest.warns(UserWarning, match="the last row is no source"):
+        table = read_text(tmp_path, text)
+    assert table["id"].tolist() == [4295806720123456789, 4295806720123456791]
+    assert table["code"].tolist() == ["007", "008"]
+
+
 @pytest.mark.parametrize("row", ["b,2", "b,2,2,2", '"b,2,2'])
 def test_a_damaged_row_is_kept_without_values(tmp_path, row):
     with pytest.warns(UserWarning, match="1 row.* do not have the header's 3 cells"):
@@ -190,6 +200,7 @@ def test_a_damaged_row_is_kept_without_values(tmp_path, row):
     [
         (b"", "is empty"),
         (b"1.5,2.5\n3.5,4.5\n", "has no header"),
+        (b"000,0,7\n039,0,0\n", "has no header"),
         ("name,J\nRöntgen,1\n".encode("cp1252"), "save it as UTF-8"),
         (b"PK\x03\x04", "save the table as CSV"),
         (b"<!DOCTYPE html><html>", "web page"),

@@ -15,7 +15,7 @@ def shrink_tiles(monkeypatch):
     for name, size in sizes.items():
         monkeypatch.setattr(algebra, name, size)
     monkeypatch.setattr(rbf_layer, "MOST_UNTILED", 20)
-    monkeypatch.setattr(cholesky, "_MOST_UNTILED", 20)
+    monkeypatch.setattr(cholesky, "_LARGEST_WHOLE", 20)
     monkeypatch.setattr(cholesky, "_LARGEST_TILE", 16)
     monkeypatch.setattr(rbf_layer, "_CHUNK_ROWS", 64)
 
