@@ -9,6 +9,7 @@ import hashlib
 import json
 import logging
 import os
+import pickle
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -82,11 +83,29 @@ class _OneThread:
                 self.limit.close()
 
 
-def _task(work: Callable[[Catalog, Path], None], part: Catalog, record: Path) -> None:
+class _Shared:
+    """Work that travels as the bytes it was first pickled to.
+
+    One worker sends it to another while a task is filling its caches. Pickling it anew would then
+    fail, and Dask would retry for ever.
+    """
+
+    def __init__(self, pickled: bytes) -> None:
+        self.pickled = pickled
+
+    def __reduce__(self) -> tuple[type, tuple[bytes]]:
+        return _Shared, (self.pickled,)
+
+    @functools.cached_property
+    def work(self) -> Callable[[Catalog, Path], None]:
+        return pickle.loads(self.pickled)
+
+
+def _task(shared: _Shared, part: Catalog, record: Path) -> None:
     if not record.with_name(_MANIFEST).exists():
         raise InputError(f"A worker cannot see {record.parent}; use a shared file system.")
     with _OneThread():
-        work(part, record)
+        shared.work(part, record)
 
 
 def _empty(folder: Path) -> None:
@@ -133,12 +152,14 @@ def _run(
 ) -> list[Path]:
     """``work(part, record)`` for each file that has no record yet. Gives all the records."""
     from distributed import KilledWorker, as_completed
+    from distributed.protocol.pickle import dumps
 
     records = _records(folder, catalog)
     todo = [(part, r) for part, r in zip(catalog.parts, records, strict=True) if not r.exists()]
     if len(todo) < len(records):
         log.info("Resuming: %d of %d files are done.", len(records) - len(todo), len(records))
-    shared = client.submit(lambda: work, pure=False)  # sent once, and rebuilt if its worker dies
+    # It is sent once, and rebuilt if its worker dies.
+    shared = client.submit(_Shared, dumps(work), pure=False)
     futures = {client.submit(_task, shared, *task, pure=False): task[0] for task in todo}
     done = catalog.n_rows - sum(part.n_rows for part, _ in todo)
     for future in as_completed(futures, loop=client.loop):

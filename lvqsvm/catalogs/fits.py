@@ -24,17 +24,16 @@ _WIDER = {"i1": "i2", "u1": "i2", "u2": "i4", "u4": "i8", "f2": "f4", "b1": "i1"
 _NOTE_CARDS = {"unit": "TUNIT", "ucd": "TUCD", "description": "TCOMM"}
 
 
-def _column(column: fits.Column, stored: Array, decoded: Array) -> pa.Array:
+def _column(letter: str, null: Any, stored: Array, decoded: Array) -> pa.Array:
     """Nulls are found in the stored values: astropy reads a blank or undefined cell as 0."""
-    letter = column.format.format
     if letter == "A":
         return arrow_column(stored)
     if stored.dtype.kind == "S":
-        missing = np.isin(np.strings.strip(stored), [b"", str(column.null).strip().encode()])
+        missing = np.isin(np.strings.strip(stored), [b"", str(null).strip().encode()])
     elif letter == "L":
         missing = stored == 0
-    elif letter in "BIJK" and column.null is not None:
-        missing = stored == column.null
+    elif letter in "BIJK" and null is not None:
+        missing = stored == null
     else:
         return arrow_column(decoded)
     return arrow_column(decoded, missing.reshape(decoded.shape))
@@ -54,30 +53,30 @@ class _Rows:
 
     def __init__(self, header: fits.Header, data: bytes, n_rows: int) -> None:
         sample = _decoded(header, data, n_rows)
-        self.header, self.dtype, self.as_stored = header, sample.view(np.ndarray).dtype, {}
-        fields = []
-        for number, (name, column) in enumerate(zip(sample.names, sample.columns, strict=True), 1):
-            stored = sample.view(np.ndarray)[name]
-            decoded = stored if column.format.format == "A" else np.asarray(sample[name])
+        records, fields = sample.view(np.ndarray), []
+        self.header, self.dtype, self.encoded = header, records.dtype, set()
+        self.formats = {c.name: (str(c.format.format), c.null) for c in sample.columns}
+        for number, name in enumerate(sample.names, 1):
+            stored = records[name]
+            decoded = stored if self.formats[name][0] == "A" else np.asarray(sample[name])
             notes = {key: header.get(f"{card}{number}") for key, card in _NOTE_CARDS.items()}
-            fields.append(described(name, _column(column, stored, decoded).type, **notes))
-            if (decoded.dtype, decoded.shape) == (stored.dtype, stored.shape) and not (
-                f"TZERO{number}" in header or f"TSCAL{number}" in header
-            ):
-                self.as_stored[name] = column
+            kind = _column(*self.formats[name], stored, decoded).type
+            fields.append(described(name, kind, **notes))
+            is_scaled = f"TZERO{number}" in header or f"TSCAL{number}" in header
+            if is_scaled or (decoded.dtype, decoded.shape) != (stored.dtype, stored.shape):
+                self.encoded.add(name)
         self.schema = pa.schema(fields)
 
     def batch(self, data: bytes, n_rows: int, names: list[str]) -> pa.RecordBatch:
-        records = np.frombuffer(data, self.dtype, n_rows)
-        parts = {
-            n: (self.as_stored[n], records[n], records[n]) for n in names if n in self.as_stored
-        }
-        if others := [name for name in names if name not in parts]:
-            table = _decoded(self.header, data, n_rows)
-            parts |= {n: (table.columns[n], records[n], np.asarray(table[n])) for n in others}
+        records, wanted = np.frombuffer(data, self.dtype, n_rows), self.encoded.intersection(names)
+        table = _decoded(self.header, data, n_rows) if wanted else records
+        decoded = {name: np.asarray(table[name]) for name in wanted}
+
+        def convert(name: str) -> pa.Array:
+            return _column(*self.formats[name], records[name], decoded.get(name, records[name]))
+
         schema = pa.schema(map(self.schema.field, names))
-        in_order = [parts[name] for name in names]
-        columns = map_columns(lambda part: _column(*part), in_order, n_rows, schema.types)
+        columns = map_columns(convert, names, n_rows, schema.types)
         return pa.RecordBatch.from_arrays(columns, schema=schema)
 
 

@@ -2,6 +2,8 @@
 
 import functools
 import os
+import pickle
+import threading
 import time
 from pathlib import Path
 
@@ -134,6 +136,12 @@ def test_crossmatch_resumes_and_equals_streaming(client, survey, run_cli, rng, m
     assert outcome.out.replace("dask", "here") == expected.out
     assert Path("dask.csv").read_text() == Path("here.csv").read_text()
     assert len(Path("dask.csv").read_text().splitlines()) > 20 and not list(Path().glob(".*"))
+
+
+def test_shared_work_travels_without_what_a_task_has_cached():
+    shared = cluster._Shared(pickle.dumps(functools.partial(parity)))
+    shared.work.cache = threading.Lock()  # which cannot be pickled
+    assert pickle.loads(pickle.dumps(shared)).work.func is parity
 
 
 def test_a_worker_that_dies_loses_and_doubles_nothing(client, survey):
