@@ -91,8 +91,8 @@ def from_codes(codes: Array, names: Sequence[Any]) -> pa.Array:
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     dictionary = pa.Array.from_buffers(pa.string(), len(encoded), buffers)
-    places = np.maximum(codes, 0) if has_blank else np.add(codes, 1, dtype=np.int32)
-    return pa.DictionaryArray.from_arrays(from_numbers(places.astype(np.int32)), dictionary)
+    places = np.maximum(codes, 0, dtype=np.int32) if has_blank else np.add(codes, 1, dtype=np.int32)
+    return pa.DictionaryArray.from_arrays(from_numbers(places), dictionary)
 
 
 def numbers(column: pa.Array | pa.ChunkedArray) -> Array:

@@ -16,8 +16,6 @@ from lvqsvm.models.names import find_name
 BATCH_ROWS = 1 << 17
 BATCH_BYTES = 1 << 24
 
-NOTES = ("unit", "ucd", "description")
-
 Progress = Callable[[int, int], Any]
 
 
@@ -104,12 +102,6 @@ def described(name: str, kind: pa.DataType, **notes: Any) -> pa.Field:
     """A column's field. Its notes are `unit`, `ucd` and `description`; `cells` for the text of
     a file without types; and `partial` for a column that some of a catalogue's files lack."""
     return pa.field(name, kind, metadata={key: str(text) for key, text in notes.items() if text})
-
-
-def notes_of(field: pa.Field) -> dict[str, str]:
-    """All the notes of `described`, at once."""
-    notes = (field.metadata or {}).items()
-    return {key.decode(errors="replace"): text.decode(errors="replace") for key, text in notes}
 
 
 def note(field: pa.Field, key: str) -> str:

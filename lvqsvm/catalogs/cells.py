@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lvqsvm.catalogs.arrays import is_number, pieces, plain, text_bytes, values
-from lvqsvm.catalogs.catalog import NOTES, Catalog, described, note, notes_of
+from lvqsvm.catalogs.catalog import Catalog, described, note
 from lvqsvm.kernels.threads import map_chunks
 
 NUMBER = r"^[+-]?((\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
@@ -184,5 +184,5 @@ def typed(rows: pa.Table) -> pa.Table:
 
 def settled(field: pa.Field, kind: pa.DataType) -> pa.Field:
     """The field of a column of cells, once its type is known."""
-    notes = {key: text for key, text in notes_of(field).items() if key in NOTES}
+    notes = {key: note(field, key) for key in ("unit", "ucd", "description")}
     return described(field.name, kind, **notes)

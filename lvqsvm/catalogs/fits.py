@@ -68,9 +68,10 @@ class _Rows:
         self.schema = pa.schema(fields)
 
     def batch(self, data: bytes, n_rows: int, names: list[str]) -> pa.RecordBatch:
-        records, wanted = np.frombuffer(data, self.dtype, n_rows), self.encoded.intersection(names)
-        table = _decoded(self.header, data, n_rows) if wanted else records
-        decoded = {name: np.asarray(table[name]) for name in wanted}
+        records, decoded = np.frombuffer(data, self.dtype, n_rows), {}
+        if wanted := self.encoded.intersection(names):
+            table = _decoded(self.header, data, n_rows)
+            decoded = {name: np.asarray(table[name]) for name in wanted}
 
         def convert(name: str) -> pa.Array:
             return _column(*self.formats[name], records[name], decoded.get(name, records[name]))

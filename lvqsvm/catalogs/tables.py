@@ -19,7 +19,7 @@ from lvqsvm.catalogs.arrays import (
     text_bytes,
     values,
 )
-from lvqsvm.catalogs.catalog import described, notes_of
+from lvqsvm.catalogs.catalog import described, note
 from lvqsvm.catalogs.cells import as_text, map_columns, trimmed
 
 # Fixed-width text gives every row the room of the longest. Past this, rows are Python strings.
@@ -118,11 +118,11 @@ def to_astropy(rows: pa.Table) -> Table:
             data = MaskedColumn(data, mask=mask, fill_value=fill, copy=False)
         columns.append(data)
     table = Table(columns, names=rows.column_names, copy=False)
-    for column, notes in zip(table.itercols(), map(notes_of, rows.schema), strict=True):
-        if notes.get("unit"):
-            column.unit = parse_unit(notes["unit"])
-        if notes.get("description"):
-            column.description = notes["description"]
-        if notes.get("ucd"):
-            column.meta["ucd"] = notes["ucd"]
+    for column, field in zip(table.itercols(), rows.schema, strict=True):
+        if unit := note(field, "unit"):
+            column.unit = parse_unit(unit)
+        if description := note(field, "description"):
+            column.description = description
+        if ucd := note(field, "ucd"):
+            column.meta["ucd"] = ucd
     return table

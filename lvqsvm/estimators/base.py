@@ -27,7 +27,7 @@ SHARED_CONSTRAINTS = {
 }
 
 _PLAIN_KINDS = {bool, int, float, str, type(None)}
-_valid_settings: deque[tuple | None] = deque(maxlen=32)
+_valid_settings: deque[tuple] = deque(maxlen=32)
 
 
 class Progress(NamedTuple):
@@ -124,15 +124,18 @@ class FrozenClassifier(ClassifierMixin, BaseEstimator):
         """scikit-learn takes a tenth of a small fit over this, so plain settings pass only once."""
         values = [getattr(self, name, None) for name in self._parameter_constraints]
         kinds = tuple(map(type, values))
-        setting = (type(self), *kinds, *values) if _PLAIN_KINDS.issuperset(kinds) else None
-        if setting is None or setting not in tuple(_valid_settings):
+        setting = type(self), *kinds, *values
+        if not _PLAIN_KINDS.issuperset(kinds):
+            self._validate_params()
+        elif setting not in tuple(_valid_settings):
             self._validate_params()
             _valid_settings.append(setting)
 
     def _checked_data(self, X: Any, y: Any, reset: bool = True) -> tuple[Array, Array]:
         """Check the parameters and the data; give native float rows, and the labels."""
         self._check_parameters()
-        if reset and _is_plain(X, y):  # all that `validate_data` would do
+        is_plain = _is_plain(X, y)
+        if reset and is_plain:  # all that `validate_data` would do
             self.n_features_in_ = X.shape[1]
             self.__dict__.pop("feature_names_in_", None)
             return native(X), y
@@ -145,7 +148,7 @@ class FrozenClassifier(ClassifierMixin, BaseEstimator):
             y,
             reset=reset,
             dtype=(np.float64, np.float32),
-            skip_check_array=_is_plain(X, y),
+            skip_check_array=is_plain,
             ensure_all_finite=finite,
         )
         return native(X), y

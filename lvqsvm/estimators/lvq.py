@@ -11,6 +11,7 @@ from lvqsvm.estimators import base
 from lvqsvm.estimators.codebook import Candidates, rebalance, share_out
 from lvqsvm.kernels import lvq, winners
 from lvqsvm.kernels.arrays import Array, aligned_zeros, native, round_up
+from lvqsvm.kernels.calibration import scale_rows
 from lvqsvm.kernels.simd import register_width
 from lvqsvm.models.lvq import LVQModel
 from lvqsvm.models.rows import gaps_as_nan
@@ -309,7 +310,7 @@ def _run(
     (count, n_features), n_steps = start.shape, rule[3]
     order, stride = rows.order[:n_steps], round_up(n_features, register_width(np.float32))
     X = np.zeros((len(order) + winners.STEPS, n_features), np.float32)
-    lvq.arrange(rows.X, order, origin, 1 / unit, X)
+    scale_rows(rows.X, order, np.stack([origin, np.full_like(origin, 1 / unit)]), X)
     # LVQ_PAK's search for two vectors prefers the later of equals, and the kernel's the first.
     turn = slice(None, None, -1 if rule[0] >= lvq.LVQ21 else 1)
     padded = aligned_zeros((round_up(count, 4), stride), np.float32)

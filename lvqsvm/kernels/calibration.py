@@ -5,6 +5,7 @@ import numpy as np
 from lvqsvm.kernels.arrays import Array
 from lvqsvm.kernels.compiler import inline, kernel
 from lvqsvm.kernels.elementary import LOG2_E, exp2
+from lvqsvm.kernels.memory import prefetch
 from lvqsvm.kernels.simd import (
     Vector,
     load,
@@ -20,15 +21,21 @@ from lvqsvm.kernels.simd import (
 from lvqsvm.kernels.state import NOT_FINITE
 from lvqsvm.kernels.tiles import products, store_columns, store_labels, transpose_rows, two_greatest
 
+_AHEAD = 16  # rows between a prefetch and its use
+
 
 @kernel
-def scale_rows(rows: Array, scaling: Array, out: Array) -> None:
-    """``(rows - scaling[0]) * scaling[1]``, computed in float64."""
+def scale_rows(rows: Array, order: Array | None, scaling: Array, out: Array) -> None:
+    """``(rows - scaling[0]) * scaling[1]``, computed in float64; of ``rows[order]`` if given."""
     like, n_features = register(scaling), rows.shape[1]
-    for i in range(len(rows)):
+    for i in range(len(rows) if order is None else len(order)):
+        row = i
+        if order is not None:
+            row = order[i]
+            prefetch(rows, order[min(i + _AHEAD, len(order) - 1)], 0)
         for j in range(0, n_features, width(like)):
             left = n_features - j
-            shifted = load_part(rows, (i, j), left, like) - load_part(scaling, (0, j), left, like)
+            shifted = load_part(rows, (row, j), left, like) - load_part(scaling, (0, j), left, like)
             store_part(out, (i, j), left, shifted * load_part(scaling, (1, j), left, like))
 
 

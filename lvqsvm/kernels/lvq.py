@@ -4,7 +4,6 @@ import numpy as np
 
 from lvqsvm.kernels.arrays import Array, Index
 from lvqsvm.kernels.compiler import inline, kernel
-from lvqsvm.kernels.memory import prefetch
 from lvqsvm.kernels.simd import (
     choose,
     keep_rolled,
@@ -12,7 +11,6 @@ from lvqsvm.kernels.simd import (
     load_part,
     register,
     store,
-    store_part,
     where,
     width,
 )
@@ -29,18 +27,6 @@ from lvqsvm.kernels.winners import (
 
 LVQ1, OLVQ1, LVQ21, LVQ3 = range(4)
 LINEAR, INVERSE_TIME, CONSTANT = range(3)
-
-
-@kernel
-def arrange(rows: Array, order: Array, origin: Array, scale: float, out: Array) -> None:
-    """``(rows[order] - origin) * scale``, computed in float64, so that steps read rows in turn."""
-    like, n_features = register(out), rows.shape[1]
-    for i in range(len(order)):
-        prefetch(rows, order[min(i + STEPS, len(order) - 1)], 0)
-        for j in range(0, n_features, width(like)):
-            given = load_part(rows, (order[i], j), n_features - j, like)
-            values = (given - load_part(origin, j, n_features - j, like)) * scale
-            store_part(out, (i, j), n_features - j, values)
 
 
 @inline

@@ -15,6 +15,7 @@ import numpy as np
 from lvqsvm.kernels.arrays import Array, Index, aligned_zeros
 from lvqsvm.kernels.compiler import inline, routine, view
 from lvqsvm.kernels.memory import matrix
+from lvqsvm.kernels.nearest import LAST_KEY
 from lvqsvm.kernels.simd import (
     Vector,
     broadcast,
@@ -37,8 +38,6 @@ from lvqsvm.kernels.tiles import four_distances, one_distance, transpose_rows
 
 STEPS = 16
 """The float32 lanes of a cache line. With more, a move would too often upset a later step."""
-
-_FARTHEST = 2**31 - 1
 
 
 class Search(NamedTuple):
@@ -91,7 +90,7 @@ def begin(search: Search, vectors: Array, rows: Array, top: int) -> None:
 def rank(search: Search) -> Vector:
     """Eq. 4: fill in `nearest` and `radii`, and give each row's least squared distance."""
     nearest = number = cache_line(search.distances)
-    best = nearest + _FARTHEST
+    best = nearest + LAST_KEY
     for four in range(len(search.distances) // (5 * STEPS)):
         keep_rolled()
         least = load(_lines(search, four), (4, 0), best)
@@ -129,7 +128,7 @@ def _replace(search: Search, v: Index, distances: Vector) -> None:
 def runner_up_of(search: Search, lane: int, winner: Index, n_vectors: int) -> tuple[Index, float]:
     """The next nearest vector to one row, and the winner's squared distance over this one's."""
     own, here = _line(search, winner), lane_numbers(cache_line(search.radii)) == lane
-    _replace(search, winner, where(here, _FARTHEST, own))
+    _replace(search, winner, where(here, LAST_KEY, own))
     ratios = from_bits(own) / from_bits(rank(search))
     return winner_of(search, lane, n_vectors), lane_sum(where(here, ratios, 0.0))
 

@@ -66,7 +66,7 @@ class CalibratedModel(Classifier):
         work = workspace(np.float64, (self.n_scores, len(weights) + 3))
         for start in range(0, len(rows), step):
             band, count = slice(start, start + step), min(step, len(rows) - start)
-            calibration.scale_rows(rows[band], scaling, scaled)
+            calibration.scale_rows(rows[band], None, scaling, scaled)
             self.classifier.run(native(scaled[:count]), np.float64, index[band], raw[:count])
             out = scores[band] if len(scores) else NO_SCORES
             calibration.calibrate_rows(

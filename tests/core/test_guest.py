@@ -25,7 +25,7 @@ SMALL_KERNEL = """
     from lvqsvm.kernels.calibration import scale_rows
     logging.basicConfig(level="INFO", stream=sys.stdout, format="%(message)s")
     out = np.empty((1, 1))
-    scale_rows(np.array([[5]], sys.argv[1]), np.array([[1.0], [2.0]]), out)
+    scale_rows(np.array([[5]], sys.argv[1]), None, np.array([[1.0], [2.0]]), out)
     print(out[0, 0])
 """
 COMPILED = "compiling lvqsvm.kernels.calibration.scale_rows\n"
