@@ -14,6 +14,8 @@ from lvqsvm.models.expression_tokens import Token
 _BAND_ROWS, _BAND_VALUES = 2**15, 2**21
 """Long columns are taken in bands, so that intermediate values stay in the cache."""
 
+_FLOAT64 = np.dtype(np.float64)
+
 
 class Step(NamedTuple):
     """Replaces the top `n_arguments` of a stack by `function` of them."""
@@ -72,15 +74,13 @@ class Program:
 
     def _operand(self, name: str, column: Any) -> Array:
         values = np.asarray(column)
-        blank: float | str = np.nan
-        if values.dtype.kind in "biuf":
-            values = values.astype(np.float64, copy=False)
-        elif self._takes_text:
-            values, blank = np.strings.strip(values.astype(str)), ""
-        else:
+        is_text = values.dtype is not _FLOAT64 and values.dtype.kind not in "biuf"
+        if is_text and not self._takes_text:
             raise InputError(f"The column {name!r} holds text, where numbers are needed.")
-        mask = np.ma.getmask(column)
-        return values if mask is np.ma.nomask else np.where(mask, blank, values)
+        if values.dtype is not _FLOAT64:
+            values = np.strings.strip(values.astype(str)) if is_text else values.astype(_FLOAT64)
+        mask = getattr(column, "_mask", np.False_)  # as np.ma.getmask, in a third of the time
+        return values if mask is np.False_ else np.where(mask, "" if is_text else np.nan, values)
 
 
 def _place_of(steps: Postfix, places: dict[Any, int]) -> int:
